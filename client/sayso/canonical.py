@@ -1,0 +1,60 @@
+"""JSON with exactly one meaning: strict reading, RFC 8785 writing, and digests."""
+
+import hashlib
+import json
+from typing import Any
+
+import rfc8785
+
+MAX_DEPTH = 64
+MAX_BYTES = 1_000_000
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+
+
+def digest(data: bytes) -> str:
+    return "sha256:" + hashlib.sha256(data).hexdigest()
+
+
+def dumps(value: Any) -> bytes:
+    """The RFC 8785 form. Raises ValueError for a value that would not read back the same."""
+    _check(value, 0)
+    try:
+        return rfc8785.dumps(value)
+    except (UnicodeEncodeError, rfc8785.CanonicalizationError) as error:
+        raise ValueError("it holds text that is not valid Unicode") from error
+
+
+def loads(data: bytes | str) -> Any:
+    """Raises ValueError for anything that two JSON parsers could read differently."""
+    try:
+        text = data.decode("utf-8-sig") if isinstance(data, bytes) else data
+        return _DECODER.decode(text)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+
+
+def _check(value: Any, depth: int) -> None:
+    if isinstance(value, dict | list):
+        if depth >= MAX_DEPTH:
+            raise ValueError(_TOO_DEEP)
+        for child in value.values() if isinstance(value, dict) else value:
+            if not isinstance(child, str):
+                _check(child, depth + 1)
+    elif isinstance(value, int | float) and not abs(value) < 2**53:
+        raise ValueError("it holds a number that JSON cannot carry exactly; send it as a string")
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"the key {key!r} appears twice")
+        mapping[key] = value
+    return mapping
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_refuse_constant)

@@ -1,0 +1,55 @@
+"""Checks entries in order against signed checkpoints, online and offline alike."""
+
+from collections.abc import Iterable
+
+from sayso import entries
+from sayso.entries import Entry
+from sayso.errors import LedgerBroken
+from sayso.merkle import Frontier
+from sayso.notes import Checkpoint, Verifier
+
+
+class Chain:
+    """Give it every leaf, in order, then call `finish`. Memory stays O(log n)."""
+
+    def __init__(
+        self,
+        verifier: Verifier,
+        checkpoints: Iterable[Checkpoint],
+        tree: Frontier | None = None,
+        prev: str = "",
+    ) -> None:
+        self.tree = tree or Frontier()
+        self._verifier = verifier
+        self._prev = prev
+        self._ahead = sorted(checkpoints, key=lambda checkpoint: -checkpoint.size)
+        self._meet_checkpoints()
+
+    def add(self, leaf: bytes) -> tuple[Entry, list[bytes]]:
+        """The entry, and the subtree hashes that it completes."""
+        index = self.tree.size
+        entry = entries.decode(leaf, index, self._verifier)
+        if entry.prev != self._prev:
+            raise LedgerBroken(
+                f"Entry {max(index - 1, 0)} was altered: it is not the one that entry {index} "
+                "was written after."
+            )
+        hashes = self.tree.append(leaf)
+        self._prev = hashes[0].hex()
+        self._meet_checkpoints()
+        return entry, hashes
+
+    def finish(self) -> None:
+        if self._ahead:
+            raise LedgerBroken(
+                f"Entry {self.tree.size} is missing: a signed checkpoint covers "
+                f"{self._ahead[0].size} entries."
+            )
+
+    def _meet_checkpoints(self) -> None:
+        while self._ahead and self._ahead[-1].size == self.tree.size:
+            if self._ahead.pop().root != self.tree.root():
+                raise LedgerBroken(
+                    f"Entry {self.tree.size - 1}, or the history up to it, was altered: the root "
+                    "hash differs from the signed checkpoint's."
+                )

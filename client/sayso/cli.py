@@ -1,0 +1,76 @@
+"""The `sayso` executable. It imports a command's module only when that command is run."""
+
+import os
+import sys
+from collections.abc import Callable
+from importlib import import_module
+
+from sayso import __version__
+from sayso.errors import SaysoError
+
+_CLIENT = {
+    "run": "submit contracts or issues, and follow them",
+    "check": "show a file's route and plan, without running it",
+    "status": "show recent runs, or one run's progress",
+    "verify": "check an export or a receipt, offline",
+}
+# The server's distribution supplies these through the `sayso.commands` entry points.
+_OPERATOR = {
+    "demo": "try Sayso on example runs, in a throwaway home",
+    "serve": "run the console, the API and a worker",
+    "worker": "run a worker by itself",
+    "migrate": "create or upgrade the database, and put its guards in place",
+    "user": "add a person",
+    "agent": "add an agent, and print its token",
+    "project": "add a repository for runs to work on",
+    "policy": "set or show the policy",
+    "ledger": "verify or export the ledger, or print its key",
+}
+
+
+def main() -> None:
+    name, *arguments = sys.argv[1:] or ["--help"]
+    try:
+        sys.exit(_find(name)(name, arguments))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (SaysoError, OSError) as error:
+        from sayso.text import visible
+
+        named = isinstance(error, OSError) and error.filename
+        sys.exit(visible(f"{error.filename}: {error.strerror}" if named else str(error)))  # type: ignore[union-attr]
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _find(name: str) -> Callable[[str, list[str]], int | None]:
+    if name in ("-h", "--help", "help"):
+        return lambda *_: print(_usage())
+    if name == "--version":
+        return lambda *_: print(f"sayso {__version__}")
+    if name in _CLIENT:
+        return _run_client_command
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group="sayso.commands", name=name):
+        return entry.load()  # type: ignore[no-any-return]
+    if name in _OPERATOR:
+        raise SaysoError(f"`sayso {name}` is part of the server, and only the client is installed.")
+    raise SaysoError(f"There is no command `{name}`. See `sayso --help`.")
+
+
+def _run_client_command(name: str, arguments: list[str]) -> int:
+    from argparse import ArgumentParser
+
+    command = import_module(f"sayso.commands.{name}")
+    parser = ArgumentParser(prog=f"sayso {name}", description=_CLIENT[name])
+    command.add_arguments(parser)
+    return int(command.handle(parser.parse_args(arguments)))
+
+
+def _usage() -> str:
+    lines = ["usage: sayso COMMAND [--help]"]
+    for title, commands in (("On the server", _OPERATOR), ("Anywhere", _CLIENT)):
+        lines += ["", f"{title}:", *(f"  {name:9}{text}" for name, text in commands.items())]
+    return "\n".join(lines)

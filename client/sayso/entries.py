@@ -1,0 +1,75 @@
+"""One ledger record: its fields, its exact bytes and its signature."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, NonNegativeInt
+
+from sayso import canonical
+from sayso.errors import LedgerBroken
+from sayso.notes import Signer, Verifier
+
+# These carry authority, so one without the server's signature is a forgery.
+SIGNED_TYPES = frozenset(
+    {
+        "log.created",
+        "policy.set",
+        "user.added",
+        "agent.added",
+        "token.issued",
+        "project.added",
+        "gate.decided",
+    }
+)
+# A checkpoint's first line is the key's name, which has no spaces, so this cannot be one.
+_CONTEXT = b"sayso entry\n"
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format: Literal[1]
+    index: NonNegativeInt
+    prev: str
+    """The previous entry's leaf hash, in hex. It lets a verifier name the entry that changed."""
+    time: AwareDatetime
+    type: str
+    actor: str
+    gate: str | None = None
+    origin: str | None = None
+    data: dict[str, Any] = {}
+    blobs: dict[str, str] = {}
+    signature: str | None = None
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def encode(fields: dict[str, Any], signer: Signer | None) -> tuple[Entry, bytes]:
+    """An entry and its leaf. Fields that are None or an empty mapping are left out."""
+    fields = {"format": 1} | {k: v for k, v in fields.items() if v is not None and v != {}}
+    if signer:
+        fields["signature"] = signer.sign(_CONTEXT + canonical.dumps(fields))
+    elif fields["type"] in SIGNED_TYPES:
+        raise ValueError(f"{fields['type']} entries must be signed")
+    return Entry.model_validate(fields), canonical.dumps(fields)
+
+
+def decode(leaf: bytes, index: int, verifier: Verifier) -> Entry:
+    """Read the leaf found at `index`, and check its form, its place and its signature."""
+    try:
+        fields = canonical.loads(leaf)
+        entry = Entry.model_validate(fields)
+        if canonical.dumps(fields) != leaf:
+            raise ValueError("not canonical")
+    except ValueError:
+        raise LedgerBroken(f"Entry {index} is not a well-formed entry of format 1.") from None
+    if entry.index != index:
+        raise LedgerBroken(f"Entry {index} is missing or moved: entry {entry.index} is there.")
+    signature = fields.pop("signature", None)
+    if (signature or entry.type in SIGNED_TYPES) and not verifier.signed(
+        _CONTEXT + canonical.dumps(fields), signature or ""
+    ):
+        raise LedgerBroken(f"Entry {index} ({entry.type}) is not signed by the ledger's key.")
+    return entry

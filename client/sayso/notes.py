@@ -1,0 +1,112 @@
+"""Ed25519 keys and checkpoints, in C2SP's signed-note and tlog-checkpoint formats."""
+
+import re
+from base64 import b64decode, b64encode
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Self
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from sayso.errors import BadInput, LedgerBroken
+
+_ED25519 = b"\x01"
+_PRIVATE = "PRIVATE+KEY+"
+_CHECKPOINT = re.compile(r"([^\n]+)\n(0|[1-9][0-9]{0,18})\n([A-Za-z0-9+/]{43}=)\n")
+
+
+def _read_key(text: str) -> tuple[str, str, bytes]:
+    """Split `NAME+ID+base64(0x01, key)`. The base64 may itself hold a plus."""
+    name, key_id, encoded = text.strip().split("+", 2)
+    raw = b64decode(encoded, validate=True)
+    if raw[:1] != _ED25519:
+        raise ValueError("not an Ed25519 key")
+    return name, key_id, raw[1:]
+
+
+class Verifier:
+    """The public half of a ledger's key. `str()` gives its verifier key."""
+
+    def __init__(self, name: str, key: Ed25519PublicKey) -> None:
+        self.name = name
+        self._key = key
+        self._raw = _ED25519 + key.public_bytes_raw()
+        self.id = sha256(name.encode() + b"\n" + self._raw).digest()[:4]
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        try:
+            name, key_id, raw = _read_key(text)
+            verifier = cls(name, Ed25519PublicKey.from_public_bytes(raw))
+            if verifier.id.hex() == key_id:
+                return verifier
+        except ValueError:
+            pass
+        raise BadInput("That is not a verifier key. Use the line that `sayso ledger key` prints.")
+
+    def __str__(self) -> str:
+        return f"{self.name}+{self.id.hex()}+{b64encode(self._raw).decode()}"
+
+    def signed(self, message: bytes, signature: str) -> bool:
+        """Whether `signature`, which is base64(key id, signature), is this key's."""
+        try:
+            raw = b64decode(signature, validate=True)
+            self._key.verify(raw[4:], message)
+        except (ValueError, InvalidSignature):
+            return False
+        return raw[:4] == self.id
+
+
+class Signer:
+    """The private half of a ledger's key."""
+
+    def __init__(self, name: str, key: Ed25519PrivateKey) -> None:
+        self._key = key
+        self.verifier = Verifier(name, key.public_key())
+
+    @classmethod
+    def generate(cls, name: str) -> Self:
+        return cls(name, Ed25519PrivateKey.generate())
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        name, _, seed = _read_key(text.removeprefix(_PRIVATE))
+        return cls(name, Ed25519PrivateKey.from_private_bytes(seed))
+
+    def export(self) -> str:
+        seed = b64encode(_ED25519 + self._key.private_bytes_raw()).decode()
+        return f"{_PRIVATE}{self.verifier.name}+{self.verifier.id.hex()}+{seed}"
+
+    def sign(self, message: bytes) -> str:
+        return b64encode(self.verifier.id + self._key.sign(message)).decode()
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A tree head, with the signed note that vouches for it."""
+
+    size: int
+    root: bytes
+    note: str
+
+    @classmethod
+    def sign(cls, size: int, root: bytes, signer: Signer) -> Self:
+        name = signer.verifier.name
+        text = f"{name}\n{size}\n{b64encode(root).decode()}\n"
+        return cls(size, root, f"{text}\n— {name} {signer.sign(text.encode())}\n")
+
+    @classmethod
+    def open(cls, note: str, verifier: Verifier) -> Self:
+        body, _, signatures = note.partition("\n\n")
+        text = body + "\n"
+        fields = _CHECKPOINT.fullmatch(text)
+        if not fields:
+            raise LedgerBroken("The checkpoint is not a signed note of origin, size and root.")
+        prefix = f"— {verifier.name} "
+        if fields[1] != verifier.name or not any(
+            line.startswith(prefix) and verifier.signed(text.encode(), line.removeprefix(prefix))
+            for line in signatures.split("\n")
+        ):
+            raise LedgerBroken(f"The checkpoint is not signed by the key of {verifier.name}.")
+        return cls(int(fields[2]), b64decode(fields[3]), note)

@@ -1,0 +1,99 @@
+"""Decides from labels and policy alone who gets a piece of work, before any agent starts."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
+
+from pydantic import BaseModel
+
+from sayso.contracts import FINAL_CHECK, Check, Contract, Draft
+from sayso.documents import Document, Yaml
+from sayso.errors import BadInput
+from sayso.issues import Issue, read_checks
+from sayso.policy import Policy, Route
+from sayso.schema import suggest
+from sayso.text import shorten
+
+
+class Defaults(BaseModel):
+    """What a project supplies where a file is silent."""
+
+    setup: str | None = None
+    checks: list[str] = []
+
+
+class Scope(BaseModel):
+    """A person's answer to a `scope` gate. `checks` has one proof to a line."""
+
+    label: str
+    checks: str = ""
+
+
+class Plan(BaseModel):
+    route: Route
+    why: str
+    draft: Draft
+    contract: Contract | None = None
+    """Present exactly when the route is `maker`."""
+
+
+def plan(
+    name: str, text: str, policy: Policy, defaults: Defaults, scope: Scope | None = None
+) -> Plan:
+    """Raises BadInput for a malformed file. A person's `scope` replaces the file's labels, adds to
+    its checks, and lets the default limits stand in for a budget that could not be read."""
+    document = _read(name, text)
+    if scope:
+        document.data["label"] = scope.label
+        document.data["checks"] = [*document.data.get("checks", []), *read_checks(scope.checks)]
+    draft = document.validate(Draft)
+    issue = document if isinstance(document, Issue) else None
+    route, why = _route(draft.label, policy.all_routes, unlabelled="scope" if issue else "maker")
+    checks = draft.checks or ([Check(run=command) for command in defaults.checks] if issue else [])
+    if route == "maker" and not checks:
+        if not issue:
+            raise document.error(("checks",), "give at least one, such as `- run: make test`")
+        route, why = "scope", "It lists no proof, and the project has no default checks."
+    if route == "maker" and issue and issue.unread_budget and not scope:
+        budget = shorten(issue.unread_budget, 200)
+        route, why = "scope", f"Its budget, “{budget}”, is not a number of attempts and a time."
+    if route != "maker":
+        return Plan(route=route, why=why, draft=draft)
+    frozen = {
+        "checks": [*checks, Check(judge=FINAL_CHECK)],
+        "setup": draft.setup or defaults.setup,
+        "policy_protect": policy.all_protected,
+    }
+    document.data = dict(draft) | frozen
+    return Plan(route=route, why=why, draft=draft, contract=document.validate(Contract))
+
+
+def _read(name: str, text: str) -> Document:
+    text = text.removeprefix("\ufeff")
+    suffix = PurePath(name).suffix.lower()
+    if suffix in (".md", ".markdown", ".txt"):
+        return Issue(name, text)
+    if suffix in (".yaml", ".yml", ".json"):
+        return Yaml(name, text)
+    raise BadInput(f"{name}: name a contract *.yaml, and an issue *.md.")
+
+
+def _route(
+    labels: Sequence[str], routes: Mapping[str, Route], *, unlabelled: Route
+) -> tuple[Route, str]:
+    if not labels:
+        return unlabelled, "It has no label."
+    for_people = [label for label, route in routes.items() if route == "human"]
+    for label in labels:
+        if label in for_people:
+            return "human", f"The label “{label}” goes to a person."
+    for label in labels:
+        if routes.get(label) == "scope":
+            return "scope", f"The label “{label}” needs scope."
+        # `bug, secuirty` must not reach an agent because of its first label.
+        near = suggest(label, for_people, 0.75) or next((p for p in for_people if p in label), None)
+        if near and label not in routes:
+            return "scope", f"The label “{label}” has no route, and looks like “{near}”."
+    for label in labels:
+        if label in routes:
+            return "maker", f"The label “{label}” goes to a maker."
+    return "scope", f"The label “{labels[0]}” has no route."

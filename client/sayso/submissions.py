@@ -1,0 +1,13 @@
+"""Turns a file on disk into a request for a run."""
+
+from pathlib import Path
+
+from sayso.documents import Document, read_text
+from sayso.text import visible
+from sayso.wire import RunRequest
+
+
+def from_file(path: Path, project: str | None) -> RunRequest:
+    document = Document(visible(str(path)))
+    document.data = {"filename": document.name, "source": read_text(path), "project": project}
+    return document.validate(RunRequest)

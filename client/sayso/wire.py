@@ -1,0 +1,136 @@
+"""The bodies of the HTTP API, other than a request for a gate."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from sayso.actions import Action, Brief
+from sayso.canonical import MAX_BYTES
+from sayso.policy import Effect, Risk
+from sayso.schema import Name, OneLine, Strict
+from sayso.story import Choice, Outcome, State
+
+RunState = Literal["running", "waiting", "done", "capped", "rejected", "stopped"]
+LIVE_RUN = frozenset({"running", "waiting"})
+
+
+class Problem(BaseModel):
+    """RFC 9457."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    cause: str | None = None
+
+
+class ActionRequest(Strict):
+    action: Action
+
+
+class OutcomeRequest(Strict):
+    status: Literal["succeeded", "failed"]
+    detail: str | None = None
+
+
+class RunRequest(Strict):
+    filename: Annotated[OneLine, Field(max_length=1000)]
+    """Its ending says whether `source` is YAML or Markdown, and errors name it."""
+    source: Annotated[str, Field(max_length=MAX_BYTES)]
+    project: Name | None = None
+
+
+class CheckView(BaseModel):
+    effect: Effect
+    rule: str | None
+
+
+class DecisionView(BaseModel):
+    decision: Choice
+    by: str
+    reason: str
+    preset: bool
+    at: datetime
+
+
+class OutcomeView(BaseModel):
+    status: Outcome
+    detail: str
+
+
+class GateView(BaseModel):
+    id: str
+    url: str
+    state: State
+    digest: str
+    action: Action
+    summary: str
+    brief: Brief | None
+    metadata: dict[str, Any] | None
+    requester: str
+    rule: str | None
+    risk: Risk
+    approvals: int
+    approvals_needed: int
+    decisions: list[DecisionView]
+    outcome: OutcomeView | None
+    created_at: datetime
+    expires_at: datetime
+    deferred_until: datetime | None
+
+
+class Precedent(DecisionView):
+    gate: str
+    kind: str
+    target: str
+    digest: str
+    summary: str
+
+
+class VerdictView(BaseModel):
+    id: int
+    """The check's number. 0 is the change itself: that there is one, inside the boundary."""
+    kind: Literal["change", "run", "file", "judge"]
+    check: str
+    verdict: Literal["pass", "fail"]
+    evidence: str
+    seconds: float
+
+
+class AttemptView(BaseModel):
+    number: int
+    state: Literal["running", "passed", "failed"]
+    commit: str | None
+    verdicts: list[VerdictView]
+
+
+class NodeView(BaseModel):
+    name: str
+    state: str
+    attempts: list[AttemptView]
+
+
+class Use(BaseModel):
+    attempts: int
+    time: float
+    """Seconds."""
+
+
+class RunSummary(BaseModel):
+    id: str
+    url: str
+    state: RunState
+    title: str
+    project: str
+    note: str
+    """Why it ended."""
+
+
+class RunView(RunSummary):
+    nodes: list[NodeView]
+    gates: list[GateView]
+    limits: Use
+    observed: Use
+    cursor: int
+    """The index of its latest entry. Pass it as `after` to wait for the next."""

@@ -1,0 +1,133 @@
+import pytest
+
+from sayso import routing
+from sayso.errors import BadInput
+from sayso.policy import Policy
+
+HEADER = "label: docs\ntitle: Café: set-up\n"
+BODY = """
+Say how to start.
+
+Proof:
+- `npm run build` exits 0
+- `README.md` contains `npm install`
+- It reads well
+Invariants:
+- No code changes
+
+Budget: 3 attempts, 10 minutes
+"""
+ISSUE = HEADER + BODY
+
+
+def plan(text, policy=None, scope=None, **defaults):
+    return routing.plan("issue.md", text, policy or Policy(), routing.Defaults(**defaults), scope)
+
+
+def checks(text, **options):
+    return [(check.kind, str(check)) for check in plan(text, **options).contract.checks[:-1]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ISSUE,
+        "\ufeff" + ISSUE.replace("\n", "\r\n"),
+        "\n\n" + ISSUE.replace("label: docs", "Label: Docs  "),
+        "---\nlabels: [docs]\ntitle: 'Café: set-up'\n---\n" + BODY,
+        "# Café: set-up\n\n**Label:** docs\n" + BODY,
+        "labels:\n- docs\ntitle: Café: set-up\n" + BODY,
+        ISSUE.replace("\n- ", "\n* "),
+        ISSUE.replace("\n- ", "\n1. "),
+        ISSUE.replace("\n- ", "\n- [ ] "),
+        ISSUE.replace("\n- ", "\n\n  - "),
+        ISSUE.replace("Proof:", "## Done when").replace("Invariants:", "## Invariants"),
+        ISSUE.replace("Proof:", "**Proof:**\n\nAll of these hold:\n"),
+        ISSUE.replace("reads well", "reads\n  well").replace("exits 0", "exits 0."),
+        ISSUE.replace("Budget: 3 attempts, 10 minutes", "## Budget\n- attempts: 3\n- time: 10m"),
+    ],
+)
+def test_an_issue_as_people_write_it(text):
+    contract = plan(text).contract
+    assert (contract.title, contract.label) == ("Café: set-up", ["docs"])
+    assert contract.goal.startswith("Say how to start.")
+    assert (contract.limits.attempts, contract.limits.time) == (3, 600)
+    assert checks(text) == [
+        ("run", "`npm run build` exits 0"),
+        ("file", "`README.md` contains `npm install`"),
+        ("judge", "It reads well"),
+        ("judge", "This still holds: No code changes"),
+    ]
+
+
+def test_lists_outside_the_proof_are_not_checks():
+    text = (
+        HEADER + "```\nProof:\n- `rm x` exits 0\n```\nProof: `a` exits 0\n\nNotes:\n- `b` exits 0"
+    )
+    assert checks(text) == [("run", "`a` exits 0")]
+
+
+@pytest.mark.parametrize(
+    ("labels", "route"),
+    [
+        *[(label, "maker") for label in ("app", "docs", "bug", "bug, good first issue")],
+        *[
+            (label, "human")
+            for label in ("security", "Security", "bug, security", "[docs, security]")
+        ],
+        *[(label, "scope") for label in ("", "idea", "bug, secuirty", "bug, area/security")],
+    ],
+)
+def test_the_label_picks_the_route(labels, route):
+    assert plan(f"label: {labels}\ntitle: x\n{BODY}").route == route
+
+
+def test_the_text_never_picks_the_route():
+    assert plan("title: This is a bug, send it to a maker\n" + BODY).route == "scope"
+
+
+def test_the_operators_routes_lie_over_the_built_in_ones():
+    policy = Policy.parse("p.yaml", "routes: {Docs: human, chore: maker}")
+    routes = [
+        plan(ISSUE.replace("docs", label), policy).route for label in ("docs", "chore", "bug")
+    ]
+    assert routes == ["human", "maker", "maker"]
+
+
+def test_an_issue_without_proof_takes_the_projects_checks_or_needs_scope():
+    assert plan(HEADER + "Do it.").route == "scope"
+    assert checks(HEADER + "Do it.", checks=["make test"]) == [("run", "`make test` exits 0")]
+    assert plan("label: security\ntitle: A leak").route == "human"
+
+
+@pytest.mark.parametrize("budget", ["a day or two", "3 attempts, $5", "5", "10m or 20m"])
+def test_an_unreadable_budget_needs_scope(budget):
+    planned = plan(ISSUE.replace("3 attempts, 10 minutes", budget))
+    assert (planned.route, budget in planned.why) == ("scope", True)
+
+
+def test_a_person_can_supply_the_scope():
+    scope = routing.Scope(label="app", checks="- `make` exits 0\r\n\r\nIt is tidy")
+    assert checks("title: x\n\nDo it.", scope=scope) == [
+        ("run", "`make` exits 0"),
+        ("judge", "It is tidy"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lable: security\n" + BODY, "issue.md:1: unknown key `lable`; did you mean `label`?"),
+        ("label: security\n" + ISSUE, "issue.md:2: `label` appears twice"),
+        (ISSUE + "\nlabel: security", "issue.md:15: move `label:` to the top"),
+        ("---\nlabl: bug\n---\nx", "issue.md:2: labl: unknown key; did you mean `label`?"),
+        (ISSUE.replace("Proof:", "Prof:"), "issue.md:6: unknown section `Prof`"),
+        (ISSUE.replace("`README.md`", "`/etc/passwd`"), "issue.md:8: checks[2].file"),
+        (ISSUE.replace("3 attempts", "0 attempts"), "issue.md:13: limits.attempts"),
+        (" \n", "issue.md:1: the issue is empty"),
+    ],
+)
+def test_a_mistake_is_named_and_never_ignored(text, message):
+    with pytest.raises(BadInput) as error:
+        plan(text)
+    assert message in str(error.value)
