@@ -1,0 +1,57 @@
+"""Signs the tree head, but only one that extends the last, which is kept outside the database."""
+
+from collections.abc import Iterator
+
+from django.utils.encoding import force_bytes
+
+from ledger import home, log, signing, trust
+from sayso.chain import Chain
+from sayso.entries import Entry
+from sayso.errors import LedgerBroken
+from sayso.merkle import Frontier, Subtree
+from sayso.notes import Checkpoint
+
+
+def last() -> Checkpoint | None:
+    note = home.read(trust.CHECKPOINT)
+    return None if note is None else Checkpoint.open(note, trust.verifier())
+
+
+def sign() -> Checkpoint:
+    """Verify the entries since the last checkpoint, and cover them. O(new entries + log n)."""
+    with home.locked(trust.CHECKPOINT):
+        try:
+            before = last()
+            chain = _resume(before)
+            for _ in follow(chain, log.size()):
+                pass
+        except LedgerBroken as error:
+            if not trust.alarm():
+                trust.set_alarm(str(error))
+            raise
+        if before and before.size == chain.tree.size:
+            return before
+        checkpoint = Checkpoint.sign(chain.tree.size, chain.tree.root(), signing.signer())
+        home.write(home.path(trust.CHECKPOINT), checkpoint.note)
+        return checkpoint
+
+
+def follow(chain: Chain, size: int) -> Iterator[Entry]:
+    """Feed the stored rows to a chain. A worker can insert rows, so a row's hashes and columns
+    are believed only once they have been worked out again from its leaf."""
+    for row in log.scan(chain.tree.size, size):
+        entry, hashes = chain.add(force_bytes(row.leaf))
+        stored = (row.index, row.type, row.time, row.actor, row.gate or None, row.origin or None)
+        told = (entry.index, entry.type, entry.time, entry.actor, entry.gate, entry.origin)
+        if stored != told or force_bytes(row.hashes) != b"".join(hashes):
+            raise LedgerBroken(f"Entry {entry.index} was altered: it does not match its own row.")
+        yield entry
+    chain.finish()
+
+
+def _resume(before: Checkpoint | None) -> Chain:
+    if before is None:
+        return Chain(trust.verifier(), [])
+    tree = Frontier.load(before.size, log.read_hashes)
+    [prev] = log.read_hashes([Subtree(0, before.size - 1)])
+    return Chain(trust.verifier(), [before], tree, prev.hex())

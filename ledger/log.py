@@ -1,0 +1,154 @@
+"""The log itself: one writer at a time, appends in O(log n), and verified reads."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.dispatch import Signal
+from django.utils import timezone
+from django.utils.encoding import force_bytes
+from pydantic import BaseModel
+
+from ledger import blobs as blob_store
+from ledger import models, trust, wake
+from sayso import entries
+from sayso.entries import Entry
+from sayso.errors import LedgerBroken, SaysoError
+from sayso.merkle import Frontier, Subtree
+from sayso.notes import Signer
+
+committed = Signal()
+"""Sent with `entries` once they are durable."""
+
+_ADVISORY_LOCK = 0x5A1750
+_BATCH = 2000
+# Threads queue here, since SQLite's own wait for a writer sleeps in growing steps.
+_writer = threading.Lock()
+
+
+class _Transaction(threading.local):
+    entries: list[Entry] | None = None
+
+
+_current = _Transaction()
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """The transaction that every state change runs in. It excludes all other writers, so what is
+    read inside it stays true until it commits. A nested use joins the outer one."""
+    if _current.entries is not None:
+        yield
+        return
+    appended: list[Entry] = []
+    _current.entries = appended
+    try:
+        with _writer, transaction.atomic(durable=True):
+            if connection.vendor == "postgresql":
+                with connection.cursor() as cursor:
+                    cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+            yield
+            if appended:
+                wake.on_commit()
+    finally:
+        _current.entries = None
+    if appended:
+        committed.send_robust(None, entries=appended)
+
+
+def append(
+    type: str,
+    actor: str,
+    *,
+    gate: str | None = None,
+    origin: str | None = None,
+    data: BaseModel | Mapping[str, Any] | None = None,
+    blobs: Mapping[str, bytes] | None = None,
+    signer: Signer | None = None,
+    time: datetime | None = None,
+) -> Entry:
+    if _current.entries is None:
+        raise RuntimeError("append() must be called inside writing()")
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT idx, hashes FROM ledger_entry ORDER BY idx DESC LIMIT 1")
+        last, last_hashes = cursor.fetchone() or (-1, b"")
+        index = last + 1
+        fields = {
+            "index": index,
+            "prev": bytes(last_hashes[:32]).hex(),
+            "time": entries.timestamp(time or timezone.now()),
+            "type": type,
+            "actor": actor,
+            "gate": gate,
+            "origin": origin,
+            "data": data.model_dump(mode="json") if isinstance(data, BaseModel) else data,
+            "blobs": blob_store.put(blobs or {}),
+        }
+        entry, leaf = entries.encode(fields, signer)
+        # Only the subtrees that this leaf completes are read: one for each trailing 1 of its index.
+        levels = reversed(range((~index & (index + 1)).bit_length() - 1))
+        left = read_hashes([Subtree(level, index - (1 << level)) for level in levels])
+        cursor.execute(
+            "INSERT INTO ledger_entry (idx, leaf, hashes, type, time, actor, gate, origin) "
+            "VALUES (%s, %s, %s, %s, %s, %s, %s, %s)",
+            [
+                *(index, leaf.decode(), b"".join(Frontier(index, left).append(leaf)), type),
+                connection.ops.adapt_datetimefield_value(entry.time),
+                *(actor, gate or "", origin or ""),
+            ],
+        )
+    _current.entries.append(entry)
+    return entry
+
+
+def read_hashes(subtrees: Sequence[Subtree]) -> list[bytes]:
+    if not subtrees:
+        return []
+    with connection.cursor() as cursor:
+        places = ", ".join(["%s"] * len(subtrees))
+        cursor.execute(
+            f"SELECT idx, hashes FROM ledger_entry WHERE idx IN ({places})",
+            [subtree.last for subtree in subtrees],
+        )
+        rows = dict(cursor.fetchall())
+    for _, last in subtrees:
+        if last not in rows:
+            raise LedgerBroken(f"Entry {last} is missing.")
+    return [bytes(rows[last][32 * level : 32 * level + 32]) for level, last in subtrees]
+
+
+def size() -> int:
+    last = models.Entry.objects.order_by("-index").values_list("index", flat=True).first()
+    return 0 if last is None else last + 1
+
+
+def read(rows: QuerySet[models.Entry]) -> list[Entry]:
+    """These rows' entries, with their places and signatures checked."""
+    verifier = trust.verifier()
+    leaves = rows.values_list("index", "leaf")
+    return [entries.decode(force_bytes(leaf), index, verifier) for index, leaf in leaves]
+
+
+def scan(start: int, end: int) -> Iterator[models.Entry]:
+    """The rows in [start, end), in order and in batches. Unverified."""
+    for first in range(start, end, _BATCH):
+        rows = models.Entry.objects.filter(index__gte=first, index__lt=min(first + _BATCH, end))
+        yield from rows.order_by("index")
+
+
+def check_key() -> None:
+    """That the pinned key is the one that started this ledger."""
+    try:
+        [first] = read(models.Entry.objects.filter(index=0))
+        if first.type == "log.created":
+            return
+    except (LedgerBroken, ValueError):
+        pass
+    raise SaysoError(
+        "Entry 0 is missing, altered, or not signed by the pinned key. "
+        "Check that SAYSO_HOME and SAYSO_VERIFIER_KEY belong to this database."
+    )

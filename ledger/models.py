@@ -1,0 +1,152 @@
+"""Entries and blobs are the record. The other rows are projections of it, or credentials.
+
+`worker_may` lists what PostgreSQL lets the worker's role do with a table; the default is nothing.
+"""
+
+from typing import ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+
+from sayso.story import OPEN
+
+
+class AppendOnly(models.Model):
+    """Database triggers refuse to change or remove these rows."""
+
+    worker_may: ClassVar[str] = "SELECT, INSERT"
+
+    class Meta:
+        abstract = True
+
+
+class Entry(AppendOnly):
+    index = models.BigIntegerField(primary_key=True, db_column="idx")
+    leaf = models.TextField()
+    hashes = models.BinaryField()
+    """The leaf's hash, then that of each larger subtree that it completes."""
+    type = models.CharField(max_length=64)
+    time = models.DateTimeField()
+    actor = models.CharField(max_length=100)
+    gate = models.CharField(max_length=20, default="")
+    origin = models.CharField(max_length=100, default="")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["type", "index"], name="entry_by_type"),
+            models.Index(fields=["gate", "index"], name="entry_by_gate"),
+            models.Index(fields=["origin", "index"], name="entry_by_origin"),
+        ]
+
+
+class Blob(AppendOnly):
+    digest = models.CharField(max_length=71, primary_key=True)
+    content = models.BinaryField()
+
+
+class User(AbstractBaseUser):
+    class Role(models.TextChoices):
+        ADMIN = "admin"
+        APPROVER = "approver"
+        AUDITOR = "auditor"
+
+    username = models.CharField(max_length=64, unique=True)
+    role = models.CharField(max_length=16, choices=Role)
+    is_active = models.BooleanField(default=True)
+
+    USERNAME_FIELD = "username"
+    objects = BaseUserManager["User"]()
+
+    @property
+    def actor(self) -> str:
+        return f"user:{self.username}"
+
+    @property
+    def may_decide(self) -> bool:
+        return self.is_active and self.role != self.Role.AUDITOR
+
+
+class Link(models.Model):
+    """A one-time link. It signs its user in or, without one, creates the first admin."""
+
+    digest = models.CharField(max_length=71, primary_key=True)
+    user = models.ForeignKey(User, models.CASCADE, null=True)
+    expires_at = models.DateTimeField()
+
+
+class Agent(models.Model):
+    name = models.CharField(max_length=64, unique=True)
+    owner = models.ForeignKey(User, models.PROTECT, null=True)
+    kinds = models.JSONField(default=list)
+    """The kinds of action that it may ask about. Empty means any."""
+
+    @property
+    def actor(self) -> str:
+        return f"agent:{self.name}"
+
+
+class Token(models.Model):
+    digest = models.CharField(max_length=71, primary_key=True)
+    agent = models.ForeignKey(Agent, models.PROTECT)
+
+
+class Gate(models.Model):
+    """For finding and listing gates. Nothing is authorised from this row."""
+
+    worker_may: ClassVar[str] = "SELECT, INSERT, UPDATE"
+
+    state = models.CharField(max_length=16)
+    kind = models.CharField(max_length=64)
+    target = models.TextField()
+    subject = models.CharField(max_length=71)
+    """The digest of the kind and target, which are too long to index themselves."""
+    digest = models.CharField(max_length=71)
+    summary = models.TextField()
+    note = models.TextField()
+    context = models.TextField()
+    requester = models.CharField(max_length=100)
+    agent = models.CharField(max_length=64)
+    owner = models.CharField(max_length=100)
+    origin = models.CharField(max_length=100)
+    key = models.CharField(max_length=71)
+    risk = models.CharField(max_length=8)
+    independent = models.BooleanField()
+    approvals = models.IntegerField()
+    approvals_needed = models.IntegerField()
+    outcome = models.CharField(max_length=16)
+    created_at = models.DateTimeField()
+    changed_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+    due_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "id"], name="gate_by_state"),
+            models.Index(fields=["agent", "id"], name="gate_by_agent"),
+            models.Index(fields=["origin"], name="gate_by_origin"),
+            models.Index(fields=["subject", "id"], name="gate_by_subject"),
+            models.Index(fields=["digest"], name="gate_by_digest"),
+            models.Index(fields=["key"], name="gate_by_key"),
+            models.Index(fields=["due_at"], name="gate_by_due"),
+            models.Index(fields=["changed_at"], name="gate_by_change"),
+        ]
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN
+
+
+class Decision(AppendOnly):
+    worker_may = "SELECT"
+
+    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True)
+    gate = models.ForeignKey(Gate, models.PROTECT, related_name="decisions")
+    actor = models.CharField(max_length=100)
+    decision = models.CharField(max_length=8)
+
+
+class Redemption(AppendOnly):
+    """Its primary key is a second lock on single use, beside the gate's own entries."""
+
+    gate = models.OneToOneField(Gate, models.PROTECT, primary_key=True)
+    entry = models.ForeignKey(Entry, models.PROTECT, db_index=False)

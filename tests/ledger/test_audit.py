@@ -1,0 +1,176 @@
+import io
+import json
+
+import pytest
+
+from ledger import audit, checkpoints, exports, log, stories, trust
+from ledger.models import Entry
+from sayso import exports as files
+from sayso import merkle
+from sayso.errors import LedgerBroken
+from sayso.notes import Checkpoint, Signer
+from tests.support.acts import ask, decide, redeem
+
+# Entries 0 to 8 set the site up.
+OPENED, DECIDED, LAST = 9, 10, 13
+
+
+@pytest.fixture(autouse=True)
+def history(site):
+    decide(gate := ask(key="a"), reason="Expected")
+    redeem(gate)
+    ask(key="b"), ask(key="c")
+    assert checkpoints.sign().size == LAST + 1
+
+
+def verify(lines, since=None, verifier=None):
+    return files.verify(io.BytesIO("".join(lines).encode()), verifier or trust.verifier(), since)
+
+
+def edit(index, old, new):
+    return f"UPDATE ledger_entry SET leaf = replace(leaf, '{old}', '{new}') WHERE idx = {index}"
+
+
+def move(index, to):
+    return f"UPDATE ledger_entry SET idx = {to} WHERE idx = {index}"
+
+
+@pytest.mark.parametrize(
+    ("table", "statements", "message"),
+    [
+        ("entry", [edit(OPENED, "agent:bot", "agent:bob")], f"Entry {OPENED} was altered"),
+        ("entry", [edit(DECIDED, "user:ben", "user:ana")], f"Entry {DECIDED} .* not signed"),
+        ("entry", [edit(LAST, "agent:bot", "agent:bob")], f"Entry {LAST}.* altered"),
+        ("entry", [edit(3, "{", "{ ")], "Entry 3 is not a well-formed"),
+        ("entry", ["DELETE FROM ledger_entry WHERE idx = 4"], "Entry 4 is missing"),
+        ("entry", [f"DELETE FROM ledger_entry WHERE idx = {LAST}"], f"Entry {LAST} is missing"),
+        ("entry", [move(2, 99), move(3, 2), move(99, 3)], "Entry 2 is missing or moved"),
+        ("entry", [f"UPDATE ledger_entry SET gate = '' WHERE idx = {DECIDED}"], "its own row"),
+        ("blob", ["UPDATE ledger_blob SET content = 'x'"], f"Entry {OPENED}: Blob .* altered"),
+        ("blob", ["DELETE FROM ledger_blob"], f"Entry {OPENED}: Blob .* missing"),
+        ("decision", ["UPDATE ledger_decision SET actor = 'user:cy'"], f"entry {DECIDED} differs"),
+        ("redemption", ["DELETE FROM ledger_redemption"], "redemption of gate 1"),
+        ("gate", ["UPDATE ledger_gate SET summary = 'Harmless'"], "Gate 1 has summary"),
+        ("gate", ["DELETE FROM ledger_gate WHERE id = 2"], "gate 2 differs"),
+        ("user", ["UPDATE ledger_user SET role = 'admin'"], "the user audrey"),
+        ("token", ["UPDATE ledger_token SET agent_id = 1"], "a token of"),
+    ],
+)
+def test_tampering_with_the_database_is_found_and_named(site, table, statements, message):
+    audit.verify()
+    site.tamper(f"ledger_{table}", *statements)
+    with pytest.raises(LedgerBroken, match=message):
+        audit.verify()
+
+
+def test_a_broken_ledger_stops_decisions_until_it_verifies_again(site):
+    decide(2)
+    site.tamper("ledger_entry", edit(1, "ana", "eve"))
+    assert "Entry 1" in site.sayso("ledger", "verify", ok=False).stderr
+    for act in (lambda: decide(3), lambda: redeem(2)):
+        with pytest.raises(LedgerBroken, match="does not verify"):
+            act()
+    site.tamper("ledger_entry", edit(1, "eve", "ana"))
+    site.sayso("ledger", "verify")
+    assert redeem(2).state == "redeemed"
+
+
+def test_no_checkpoint_is_signed_over_a_rewritten_tail(site):
+    before = checkpoints.last()
+    site.tamper("ledger_entry", f"DELETE FROM ledger_entry WHERE idx = {LAST}")
+    site.sql("DELETE FROM ledger_gate WHERE id = 3")
+    ask(key="d"), ask(key="e")
+    with pytest.raises(LedgerBroken, match="root hash differs"):
+        checkpoints.sign()
+    assert checkpoints.last() == before
+
+
+def test_no_checkpoint_is_signed_over_hashes_that_a_worker_made_up(site):
+    ask(key="d")
+    copy = "(SELECT hashes FROM ledger_entry WHERE idx = 0)"
+    site.tamper("ledger_entry", f"UPDATE ledger_entry SET hashes = {copy} WHERE idx > {LAST}")
+    with pytest.raises(LedgerBroken, match="its own row"):
+        checkpoints.sign()
+
+
+def test_appends_store_the_tree_that_the_leaves_give():
+    with log.writing():
+        for _ in range(120):
+            log.append("test.filler", "test")
+    tree = merkle.Frontier()
+    for leaf in Entry.objects.order_by("index").values_list("leaf", flat=True):
+        tree.append(leaf.encode())
+        assert merkle.Frontier.load(tree.size, log.read_hashes).root() == tree.root()
+
+
+def test_an_export_has_the_documented_form_and_verifies():
+    lines = list(exports.export())
+    assert json.loads(lines[0]) == {"format": 1, "checkpoint": checkpoints.last().note}
+    assert json.loads(lines[1]) == {"index": 0, "leaf": Entry.objects.get(pk=0).leaf}
+    assert verify(lines).entries == LAST + 1
+    assert verify(["\ufeff", *(line.replace("\n", "\r\n") for line in lines), "\r\n"]).blobs == 3
+
+
+def swap(lines):
+    lines[3], lines[4] = lines[4], lines[3]
+
+
+def change(number, old, new):
+    def apply(lines):
+        assert old in lines[number]
+        lines[number] = lines[number].replace(old, new)
+
+    return apply
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (change(OPENED + 1, "agent:bot", "agent:bob"), f"Entry {OPENED} was altered"),
+        (change(DECIDED + 1, "approve", "reject"), f"Entry {DECIDED} .* not signed"),
+        (change(LAST + 1, "agent:bot", "agent:bob"), f"Entry {LAST}.* altered"),
+        (change(5, '"index": 4', '"index": 5'), "Entry 4 is listed as entry 5"),
+        (change(-1, '"base64": "', '"base64": "AAAA'), "Blob .* altered"),
+        (change(0, f"\\n{LAST + 1}\\n", f"\\n{LAST}\\n"), "checkpoint is not signed"),
+        (change(5, "}\n", "\n"), "Line 6 is not part"),
+        (lambda lines: lines.pop(5), "Entry 4 is missing"),
+        (lambda lines: lines.pop(LAST + 1), f"Entry {LAST} is missing"),
+        (lambda lines: lines.pop(), "names the blob .* missing"),
+        (lambda lines: lines.insert(5, lines[4]), "Entry 4 is missing or moved"),
+        (lambda lines: lines.append(lines[4]), "does not cover"),
+        (lambda lines: lines.clear(), "Line 1 is not part"),
+        (swap, "Entry 2 is missing or moved"),
+    ],
+)
+def test_tampering_with_an_export_is_found_and_named(damage, message):
+    lines = list(exports.export())
+    damage(lines)
+    with pytest.raises(LedgerBroken, match=message):
+        verify(lines)
+
+
+def test_an_export_must_be_signed_by_the_key_that_the_auditor_holds():
+    with pytest.raises(LedgerBroken, match="not signed"):
+        verify(exports.export(), verifier=Signer.generate(trust.verifier().name).verifier)
+
+
+def test_an_export_must_extend_a_checkpoint_that_was_seen_before():
+    old, seen = list(exports.export()), checkpoints.last()
+    ask(key="d")
+    new = list(exports.export())
+    assert verify(new, since=seen).entries == seen.size + 1
+    with pytest.raises(LedgerBroken, match="is missing"):
+        verify(old, since=checkpoints.last())
+    with pytest.raises(LedgerBroken, match="root hash differs"):
+        verify(new, since=Checkpoint(seen.size, b"f" * 32, ""))
+
+
+def test_a_receipt_proves_one_gates_entries():
+    receipt = exports.receipt(stories.load(1))
+    for indent in (None, 2):
+        assert verify([receipt.model_dump_json(indent=indent)]).story.state == "redeemed"
+    with pytest.raises(LedgerBroken, match="not in the signed tree"):
+        verify([receipt.model_dump_json().replace("agent:bot", "agent:bob")])
+    del receipt.entries[1]
+    with pytest.raises(LedgerBroken, match="not a legal move"):
+        verify([receipt.model_dump_json()])
