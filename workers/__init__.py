@@ -1,0 +1,1 @@
+"""Runs: contracts, the bounded loop, the sandbox, and the effects that Sayso performs itself."""

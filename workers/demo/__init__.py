@@ -1,0 +1,53 @@
+"""The demo's material: a small project, issues about it, and a scripted stand-in for an agent."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sayso.contracts import Contract
+from workers.models import Project
+from workers.quarantine import Quarantine
+from workers.sandbox import Sandbox
+
+_HERE = Path(__file__).resolve().parent
+WORKER = _HERE / "scripted_worker.py"
+CHECK = "python3 -m unittest"
+
+
+def issues() -> list[Path]:
+    return sorted((_HERE / "issues").iterdir())
+
+
+def files() -> dict[str, bytes]:
+    """The project, by path."""
+    root = _HERE / "shop"
+    found = (path for path in root.rglob("*") if path.suffix in (".py", ".md"))
+    return {str(path.relative_to(root)): path.read_bytes() for path in found}
+
+
+def is_scripted(project: Project) -> bool:
+    return project.runner == project.evaluator == str(WORKER)
+
+
+def runs_only_our_code(
+    project: Project, contract: Contract, repository: Quarantine, base: str
+) -> bool:
+    """Whether every program that an attempt would run, and every file that those programs would
+    load, ships with Sayso. Only then may it go without a sandbox."""
+    ours = files()
+    return (
+        is_scripted(project)
+        and contract.setup is None
+        and all(check.run == CHECK for check in contract.numbered("run").values())
+        and repository.paths(base) == set(ours)
+        and all(repository.file(base, path) == content for path, content in ours.items())
+    )
+
+
+class Unconfined(Sandbox):
+    confined = False
+
+    def path(self, name: str) -> str:
+        return str(self.root / name)
+
+    def _wrap(self, command: Sequence[str], mounts: Mapping[str, str], report: int) -> list[str]:
+        return list(command)

@@ -1,0 +1,115 @@
+"""Moves a run on from what its rows and gates say. It is safe to call at any time, any number of
+times, and does nothing slow: workers do the jobs that it makes due."""
+
+from ledger import gates, log, records
+from ledger.gates import Requester
+from ledger.records import Record
+from sayso.errors import BadInput, Refused
+from sayso.routing import Scope
+from sayso.story import UNDECIDED
+from sayso.wire import LIVE_RUN
+from workers import questions, runs
+from workers.models import Effect, Job, Node, Project, Run
+
+
+def submit(project: Project, filename: str, source: str, *, by: Requester) -> Run:
+    planned = runs.plan(project, filename, source)
+    with log.writing():
+        node = runs.create(project, filename, source, planned, by=by)
+        if planned.contract:
+            runs.freeze(node, planned.contract)
+        else:
+            questions.hand_over(node, planned)
+        return advance(node.run_id)
+
+
+def advance(run_id: int) -> Run:
+    with log.writing():
+        run = Run.objects.select_related("project").get(pk=run_id)
+        while run.state in LIVE_RUN and _step(run):
+            pass
+        return run
+
+
+def _step(run: Run) -> bool:
+    """Nodes come first, then effects in order. Returns whether anything moved."""
+    jobs: list[Job] = [*run.nodes.order_by("id"), *run.effects.order_by("id")]
+    job = next((job for job in jobs if job.state != Job.State.DONE), None)
+    if job is None:
+        pushed = ", ".join(job.branch for job in jobs if isinstance(job, Effect))
+        runs.end(run, "done", f"Pushed to {pushed}." if pushed else "Every check passed.")
+        return True
+    if job.state == Job.State.BLOCKED:
+        job.move(Job.State.DUE)
+        return True
+    if job.state == Job.State.WAITING and job.gate_id:
+        story = gates.present(job.gate_id)
+        if story.state not in UNDECIDED and _answer(run, job, records.of(story)):
+            return True
+    state = "running" if job.state == Job.State.DUE else "waiting"
+    if run.state != state:
+        run.state = state
+        run.save(update_fields=["state"])
+    return False
+
+
+def _answer(run: Run, job: Job, record: Record) -> bool:
+    story, action = record.story, record.action
+    if story.state != "approved":
+        _end_unapproved(run, record)
+    elif action.kind == "push":
+        # The worker that pushes redeems, just before it acts.
+        job.move(Job.State.DUE, story.gate)
+    else:
+        try:
+            gates.redeem(story.gate, action, actor=run.actor)
+        except Refused:
+            return False
+        try:
+            gates.report_outcome(story.gate, "succeeded", _act(run, job, record), actor=run.actor)
+        except BadInput as error:
+            gates.report_outcome(story.gate, "failed", str(error), actor=run.actor)
+            runs.end(run, "stopped", str(error))
+    return True
+
+
+def _act(run: Run, job: Job, record: Record) -> str:
+    """Do what an approved question asked for. Returns what was done."""
+    params, last = record.action.params, record.decisions[-1]
+    if record.action.kind == "human_only":
+        runs.end(run, "done", f"Handled by {last.by}: {last.reason}")
+        return "Closed with no agent."
+    if record.action.kind == "scope":
+        scope = Scope.model_validate_json(record.answer or b'{"label": ""}')
+        runs.freeze(run.nodes.get(), runs.rescope(run, scope))
+        return "The run was started."
+    if "node" not in params:
+        job.move(Job.State.DUE)
+        return "The push will be asked for again."
+    job.move(Job.State.BLOCKED)
+    written = [d.reason for d in record.decisions if d.decision == "approve" and not d.preset]
+    node: Node = run.nodes.get(name=params["node"])
+    runs.extend(
+        node,
+        attempts=params["attempts"],
+        seconds=params["seconds"],
+        base=params["base"],
+        guidance="\n\n".join(written),
+        gate=record.story.gate,
+    )
+    return "One more round was started."
+
+
+def _end_unapproved(run: Run, record: Record) -> None:
+    story = record.story
+    note = f"Gate {story.gate} is {story.state}."
+    if story.state == "rejected":
+        note = f"Rejected by {record.decisions[-1].by}: {record.decisions[-1].reason}"
+    elif story.state == "denied":
+        note = f"The rule “{story.terms.rule}” denies the {record.action.kind}."
+    elif story.state == "expired":
+        note = f"Gate {story.gate} expired."
+    if record.action.kind == "escalation":
+        runs.end(run, "capped", note)
+    else:
+        runs.end(run, "rejected" if story.state in ("rejected", "denied") else "stopped", note)

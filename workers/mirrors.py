@@ -1,0 +1,72 @@
+"""This host's copy of a project's history. It holds only what came from the project's remotes."""
+
+import re
+from hashlib import sha256
+from pathlib import Path
+
+from ledger import home
+from sayso.errors import SaysoError
+from workers.git import GitFailed, git, git_line
+from workers.models import Project
+
+
+def is_path(url: str) -> bool:
+    """As git decides it: a colon before the first slash makes it a URL."""
+    return not re.match(r"[^/]*:", url)
+
+
+class Mirror:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._name = f"mirror-{project.pk}"
+        self.path = home.path("mirrors", f"{project.pk}.git")
+        with home.locked(self._name):
+            if not (self.path / "HEAD").exists():
+                self.path.mkdir(parents=True, exist_ok=True)
+                git(self.path, "init", "--quiet", "--bare", "--template=")
+
+    def url(self, remote: str) -> str:
+        """The project's repository, or one of that repository's own remotes."""
+        repo = self._project.repo
+        if not remote:
+            return repo
+        try:
+            if is_path(repo):
+                url = git_line(Path(repo), "remote", "get-url", "--push", remote, as_operator=True)
+                return str(Path(repo, url).resolve()) if is_path(url) else url
+        except (GitFailed, OSError):
+            pass
+        raise SaysoError(f"{repo} has no remote named {remote}. Add it, or change the contract.")
+
+    def head(self) -> str:
+        """The commit that the project's repository is on now."""
+        return self._fetch(self._project.repo, "HEAD", "head")["HEAD"]
+
+    def branches(self, url: str) -> dict[str, str]:
+        """The remote's branches as they are now, with their commits fetched."""
+        return self._fetch(url, "refs/heads/*", "branches")
+
+    def require(self, commit: str, url: str) -> None:
+        """Fetch a commit that another host chose, if this one lacks it."""
+        if not self._has(commit):
+            self.head(), self.branches(self._project.repo), self.branches(url)
+        if not self._has(commit):
+            raise SaysoError(f"The commit {commit[:7]} that this run began from no longer exists.")
+
+    def _has(self, commit: str) -> bool:
+        found = git_line(self.path, "cat-file", "--batch-check", stdin=commit.encode())
+        return not found.endswith("missing")
+
+    def _fetch(self, url: str, source: str, space: str) -> dict[str, str]:
+        prefix = f"refs/{space}/{sha256(url.encode()).hexdigest()[:16]}/"
+        refspec = f"+{source}:{prefix}{source.removeprefix('refs/heads/')}"
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow"]
+        with home.locked(self._name):
+            # Whoever left these behind held this lock, and was killed.
+            for stale in [*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")]:
+                stale.unlink()
+            prune = ["--prune"] * ("*" in source)
+            git(self.path, "fetch", *options, *prune, "--", url, refspec, as_operator=True)
+            refs = git_line(self.path, "for-each-ref", "--format=%(refname) %(objectname)", prefix)
+        pairs = (line.split(" ") for line in refs.split("\n") if line)
+        return {name.removeprefix(prefix): commit for name, commit in pairs}

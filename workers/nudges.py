@@ -1,0 +1,27 @@
+"""After a commit that concerns a run, asks a worker to look at it."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from sayso.entries import Entry
+
+logger = logging.getLogger(__name__)
+# On its own thread, so that a slow or absent broker never delays a decision.
+_sender = ThreadPoolExecutor(1, thread_name_prefix="nudges")
+
+
+def on_commit(entries: list[Entry], **_: Any) -> None:
+    for origin in {entry.origin for entry in entries}:
+        if origin and origin.startswith("run:"):
+            _sender.submit(_send, int(origin.removeprefix("run:")))
+
+
+def _send(run: int) -> None:
+    from workers import broker
+
+    try:
+        broker.prepare()
+        broker.send("advance", run)
+    except Exception as error:
+        logger.warning("Run %s will wait for the sweep: the broker said %s", run, error)

@@ -1,0 +1,73 @@
+"""Checks the rows of projects and runs against their entries."""
+
+from ledger import blobs, log
+from ledger.models import Entry
+from ledger.projections import compare, same_rows
+from sayso import canonical
+from sayso.errors import LedgerBroken
+from sayso.wire import LIVE_RUN
+from workers.models import Attempt, Contract, Project, Run, Verdict
+from workers.projects import settings_of
+
+
+def verify() -> None:
+    with log.writing():
+        added = log.read(Entry.objects.filter(type="project.added"))
+        same_rows(
+            "the project",
+            [
+                (project.name, canonical.digest(settings_of(project)))
+                for project in Project.objects.all()
+            ],
+            [(entry.data["project"], entry.blobs["settings"]) for entry in added],
+        )
+        ids = list(Run.objects.values_list("id", flat=True))
+        named = Entry.objects.filter(type="run.submitted").values_list("origin")
+        same_rows("the run", [(f"run:{pk}",) for pk in ids], named)
+    for pk in ids:
+        with log.writing():
+            _verify_run(Run.objects.select_related("project").get(pk=pk))
+
+
+def _verify_run(run: Run) -> None:
+    name = f"Run {run.pk}"
+    submitted, *later = log.read(Entry.objects.filter(origin=run.actor, gate="").order_by("index"))
+    told = {
+        "agent": submitted.actor.removeprefix("agent:"),
+        "owner": submitted.data["owner"] or "",
+        "source": submitted.blobs["source"],
+        "title": blobs.get(submitted.blobs["title"]).decode(),
+    }
+    compare(name, run, told)
+    compare(f"{name}'s project", run.project, {"name": submitted.data["project"]})
+    attempts: dict[tuple[str, int], dict[str, object]] = {}
+    contracts, verdicts, ending = [], [], None
+    for entry in later:
+        data = dict(entry.data)
+        if entry.type == "contract.frozen":
+            contracts.append((data["node"], entry.blobs["contract"]))
+        elif entry.type == "verdict.recorded":
+            verdict = (data["check"], data["verdict"] == "pass", entry.blobs["evidence"])
+            verdicts.append((entry.index, data["attempt"], *verdict))
+        elif entry.type.startswith("attempt."):
+            place = data.pop("node"), data.pop("attempt")
+            attempts.setdefault(place, {"state": "running", "commit": ""}).update(
+                data | entry.blobs
+            )
+        elif entry.type == "run.ended":
+            ending = data["state"]
+    if run.state != ending and (ending or run.state not in LIVE_RUN):
+        raise LedgerBroken(f"{name} is {run.state}, but its entries say {ending or 'it goes on'}.")
+    rows = {
+        (a.node.name, a.number): a
+        for a in Attempt.objects.filter(node__run=run).select_related("node")
+    }
+    same_rows(f"an attempt of run {run.pk}, node", rows, attempts)
+    for place, columns in attempts.items():
+        compare(f"{name}'s attempt {place[1]}", rows[place], columns)
+    frozen = Contract.objects.filter(node__run=run).values_list("node__name", "digest")
+    same_rows(f"the contract of run {run.pk}, node", frozen, contracts)
+    recorded = Verdict.objects.filter(attempt__node__run=run).values_list(
+        "entry", "attempt__number", "number", "passed", "evidence"
+    )
+    same_rows("the verdict in entry", recorded, verdicts)

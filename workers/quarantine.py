@@ -1,0 +1,129 @@
+"""One job's private repository, where an agent's change is checked, squashed and read.
+
+It borrows the mirror's objects and never adds to them, so no change outlives its job except as a
+bundle in the ledger. Paths between the directories are relative, to hold inside the sandbox too.
+"""
+
+import shutil
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sayso.text import readable
+from workers import scratch
+from workers.git import GitFailed, git, git_line
+from workers.mirrors import Mirror
+
+OBJECTS = ("objects", "quarantine/objects")
+"""What a checkout needs mounted beside it."""
+WORKSPACE = "workspace"
+GITLINK = "160000"
+_ABSENT = "000000"
+
+
+@dataclass(frozen=True)
+class Changed:
+    path: bytes
+    old_mode: str
+    new_mode: str
+    size: int
+
+    @property
+    def existed(self) -> bool:
+        return self.old_mode != _ABSENT
+
+
+class Quarantine:
+    def __init__(self, root: Path, mirror: Mirror) -> None:
+        self.root = root
+        self._mirror = mirror
+        self._path = root / "quarantine"
+        (root / "objects").symlink_to(mirror.path / "objects")
+        self._init(self._path, self._path, ["../../objects"], "--bare")
+
+    def _init(self, directory: Path, git_dir: Path, alternates: list[str], *options: str) -> None:
+        directory.mkdir()
+        git(directory, "init", "--quiet", "--template=", "--initial-branch=work", *options)
+        (git_dir / "objects/info/alternates").write_text("\n".join(alternates) + "\n")
+        if (shallow := self._mirror.path / "shallow").exists():
+            shutil.copy(shallow, git_dir)
+
+    def checkout(
+        self, head: str, *, files: str | None = None, revert: Collection[bytes] = ()
+    ) -> None:
+        """A fresh workspace on `head`. With `files`, that commit's change is there, uncommitted,
+        less the paths in `revert`."""
+        workspace = self.root / WORKSPACE
+        scratch.remove(workspace)
+        self._init(workspace, workspace / ".git", [f"../../../{name}" for name in OBJECTS])
+        git(workspace, "update-ref", "HEAD", head)
+        git(workspace, "read-tree", files or head)
+        if revert:
+            reset = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", "HEAD"]
+            git(workspace, "--literal-pathspecs", *reset, stdin=b"\0".join(revert))
+        git(workspace, "checkout-index", "--all", "--index")
+
+    def receive(self, bundle: bytes) -> str:
+        """Take in a bundle's objects, and return its commit. Git before 2.46 does not fsck what it
+        fetches from a bundle, so the pack goes to index-pack itself."""
+        header, _, pack = bundle.partition(b"\n\n")
+        git(self._path, "index-pack", "--strict", "--fix-thin", "--stdin", stdin=pack)
+        tip = readable(header.rpartition(b"\n")[2].partition(b" ")[0])
+        return self._line("rev-parse", "--verify", "--end-of-options", f"{tip}^{{commit}}")
+
+    def squash(self, result: str, base: str, message: str) -> tuple[str, bytes]:
+        """One new commit on `base` with the files of `result`, and a bundle of only that."""
+        commit = self._line("commit-tree", "-p", base, f"{result}^{{tree}}", stdin=message.encode())
+        self._line("update-ref", "refs/heads/result", commit)
+        return commit, git(self._path, "bundle", "create", "--quiet", "-", f"{base}..result")
+
+    def changes(self, base: str, commit: str) -> list[Changed]:
+        fields = git(self._path, "diff-tree", "-r", "-z", base, commit).split(b"\0")[:-1]
+        headers = [header.decode().removeprefix(":").split() for header in fields[::2]]
+        wanted = "".join(f"{header[3]}\n" for header in headers).encode()
+        sizes = git(
+            self._path, "cat-file", "--batch-check=%(objectsize)", stdin=wanted
+        ).splitlines()
+        return [
+            Changed(path, header[0], header[1], int(size) if size.isdigit() else 0)
+            for header, path, size in zip(headers, fields[1::2], sizes, strict=True)
+        ]
+
+    def diff(self, base: str, commit: str) -> bytes:
+        return git(self._path, "diff-tree", "-r", "--patch", "--no-renames", base, commit)
+
+    def paths(self, commit: str) -> set[str]:
+        return set(self._line("ls-tree", "-r", "-z", "--name-only", commit).split("\0")[:-1])
+
+    def file(self, commit: str, path: str) -> bytes | None:
+        """From git's objects, so that no link is followed. A link or a folder is not a file."""
+        listed = self._line("--literal-pathspecs", "ls-tree", commit, "--", path).split()
+        if not listed or not listed[0].startswith("100"):
+            return None
+        return git(self._path, "cat-file", "blob", listed[2])
+
+    def contains(self, tip: str, commit: str) -> bool:
+        """Whether `commit` is `tip` or one of its ancestors."""
+        return not self._line("rev-list", "--max-count=1", commit, f"^{tip}")
+
+    def missing_from(self, tips: Iterable[str], commit: str) -> list[dict[str, str]]:
+        """The commits that a push would add to a remote with these branch tips, newest first."""
+        revisions = "\n".join([commit, *(f"^{tip}" for tip in tips)]).encode()
+        log = git(self._path, "log", "-z", "--format=%H%x00%an%x00%s", "--stdin", stdin=revisions)
+        fields = readable(log).split("\0")[:-1]
+        return [
+            {"commit": fields[n], "author": fields[n + 1], "subject": fields[n + 2]}
+            for n in range(0, len(fields), 3)
+        ]
+
+    def push(self, url: str, commit: str, branch: str, expected: str | None) -> None:
+        """Moves the branch only if it is still at `expected`, and only forwards."""
+        if expected and not self.contains(commit, expected):
+            raise GitFailed(f"{commit[:7]} does not build on {expected[:7]}.")
+        ref = f"refs/heads/{branch}"
+        options = ["--no-follow-tags", "--recurse-submodules=no", "--no-verify"]
+        lease = f"--force-with-lease={ref}:{expected or ''}"
+        git(self._path, "push", *options, lease, "--", url, f"{commit}:{ref}", as_operator=True)
+
+    def _line(self, *arguments: str, stdin: bytes = b"") -> str:
+        return git_line(self._path, *arguments, stdin=stdin)
