@@ -1,0 +1,1 @@
+"""The Django project: pages, the HTTP API and the operator's commands."""

@@ -1,0 +1,51 @@
+"""What the handlers share: the caller, and the views of gates and runs."""
+
+from typing import Annotated, Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Query
+from ninja.responses import codes_4xx
+from pydantic_core import to_json
+
+from console.feed import MAX_WAIT
+from ledger.models import Agent
+from ledger.records import Record
+from sayso.wire import GateView, Problem
+
+WaitSeconds = Annotated[float, Query(ge=0, le=MAX_WAIT, description="Seconds to wait for news.")]
+PageSize = Annotated[int, Query(ge=1, le=200)]
+Before = Annotated[int | None, Query(ge=1, description="Only ids below this, for the next page.")]
+
+
+class AgentRequest(HttpRequest):
+    auth: Agent
+
+
+def returns(model: Any, *statuses: int) -> dict[Any, Any]:
+    return dict.fromkeys(statuses or [200], model) | {codes_4xx: Problem}
+
+
+def reply(view: object, status: int = 200) -> HttpResponse:
+    return HttpResponse(to_json(view), "application/json", status)
+
+
+def gate_view(request: HttpRequest, record: Record) -> GateView:
+    story = record.story
+    return GateView(
+        **dict(record.claims),
+        id=story.gate,
+        url=request.build_absolute_uri(f"/gates/{story.gate}/"),
+        state=story.state,
+        digest=story.digest,
+        action=record.action,
+        requester=story.requester,
+        rule=story.terms.rule,
+        risk=story.terms.risk,
+        approvals=story.counted,
+        approvals_needed=story.needed,
+        decisions=record.decisions,
+        outcome=record.outcome,
+        created_at=story.opening.time,
+        expires_at=story.expires_at,
+        deferred_until=story.resumes_at,
+    )

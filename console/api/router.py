@@ -1,0 +1,70 @@
+"""Puts the API together: bearer tokens, strict JSON, and errors as problems."""
+
+from typing import Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.parser import Parser
+from ninja.security import HttpBearer
+
+from console import failures
+from console.api import gates, runs
+from ledger import agents, checkpoints
+from ledger.models import Agent
+from sayso import __version__, canonical
+from sayso.schema import explain, field_name
+
+
+class AgentToken(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> Agent | None:
+        return agents.authenticate(token)
+
+
+class StrictJson(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        body = canonical.loads(request.body)
+        canonical.dumps(body)
+        return body
+
+
+api = NinjaAPI(
+    title="Sayso", version=__version__, auth=AgentToken(), parser=StrictJson(), docs_url=None
+)
+api.add_router("", gates.router)
+api.add_router("", runs.router)
+
+
+@api.get("/ledger/checkpoint", tags=["ledger"])
+def checkpoint(request: HttpRequest) -> HttpResponse:
+    """The signed tree head, as text."""
+    return HttpResponse(checkpoints.sign().note, "text/plain; charset=utf-8")
+
+
+@api.exception_handler(AuthenticationError)
+def _unknown_token(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    response = failures.problem(401, "Send an agent's token as `Authorization: Bearer TOKEN`.")
+    response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+@api.exception_handler(HttpError)
+def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    return failures.problem(error.status_code, f"The body is not usable JSON: {error.__cause__}.")
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    (source, *place), message = explain(error.errors[0])
+    # The second part of a body's location is the name of the handler's argument.
+    name = field_name(place[1:] if source == "body" else place) or source
+    return failures.problem(422, f"{name}: {message}.")
+
+
+def urls() -> Any:
+    """A session is no use here, so none is asked for."""
+    found = api.urls
+    for pattern in found[0]:
+        login_not_required(pattern.callback)  # type: ignore[type-var]
+    return found

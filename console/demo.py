@@ -1,0 +1,80 @@
+"""Fills a new home with the demo's people, project and work, by the ordinary functions."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from ledger import agents, home, people, policy_changes, signing
+from ledger.models import Agent, User
+from ledger.signing import OPERATOR
+from workers import demo, engine, projects
+from workers.git import git
+
+_POLICY = """\
+rules:
+  - {name: feature branches, match: {kind: push}, effect: ask}
+  - {name: never main, match: {kind: push, target: "shop:main"}, effect: deny}
+  - {name: refunds, match: {kind: payment}, effect: ask}
+"""
+_REFUND = {
+    "action": {
+        "kind": "payment",
+        "target": "orders/88213",
+        "params": {"amount": "1240.00", "currency": "EUR", "to": "card ending 4242"},
+    },
+    "summary": "Refund €1,240.00 on order 88213",
+    "brief": {
+        "recommendation": "approve",
+        "reasoning": "The customer was charged twice for one order.",
+        "evidence": ["Charges 71 and 72 are for the same amount, 4 seconds apart"],
+        "alternatives": ["Store credit, which the customer declined"],
+        "reversal": "Cannot be undone.",
+    },
+}
+
+
+@dataclass(frozen=True)
+class Seeded:
+    link: str
+    token: str
+    support_token: str
+    repository: Path
+
+
+def seed() -> Seeded:
+    user = people.add_user("demo", User.Role.ADMIN, None, actor=OPERATOR)
+    policy_changes.set_policy("policy.yaml", _POLICY, actor=OPERATOR)
+    repository = create_repository(home.path("shop"))
+    project = projects.add_project(
+        "shop",
+        str(repository),
+        runner=str(demo.WORKER),
+        checks=[demo.CHECK],
+        actor=OPERATOR,
+        signer=signing.signer(),
+    )
+    token = agents.add_agent("local", user, actor=OPERATOR)
+    submitter = agents.requester(Agent.objects.get(name="local"), "push")
+    for issue in demo.issues():
+        engine.submit(project, issue.name, issue.read_text(encoding="utf-8"), by=submitter)
+    support_token = agents.add_agent("support-bot", user, ["payment"], actor=OPERATOR)
+    return Seeded(people.issue_link(user), token, support_token, repository)
+
+
+def create_repository(path: Path) -> Path:
+    for name, content in demo.files().items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(content)
+    git(path, "init", "--quiet", "--initial-branch=main")
+    git(path, "add", "--all")
+    git(path, "commit", "--quiet", "--message=Open the shop")
+    return path
+
+
+def ask_for_refund(url: str, token: str) -> None:
+    """As an outside agent would: over HTTP."""
+    headers = {"Authorization": f"Bearer {token}"}
+    httpx.post(
+        f"{url}/api/v1/gates", json=_REFUND, headers=headers, trust_env=False
+    ).raise_for_status()

@@ -1,0 +1,53 @@
+"""The list of runs, and one run with every attempt and verdict."""
+
+from django.db.models import Count, Max
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from console import diffs
+from console.pages import paging
+from ledger import blobs
+from sayso.errors import NotFound
+from workers.history import History
+from workers.models import Attempt, Run
+
+
+@require_safe
+def runs(request: HttpRequest) -> HttpResponse:
+    page, before = paging.newest(request, Run.objects.select_related("project"))
+    use = Run.objects.filter(pk__in=[run.pk for run in page]).annotate(
+        used=Count("nodes__attempts"), limit=Max("nodes__max_attempts")
+    )
+    attempts = {pk: (used, limit) for pk, used, limit in use.values_list("pk", "used", "limit")}
+    rows = [(run, *attempts[run.pk]) for run in page]
+    return render(request, "runs.html", {"section": "runs", "rows": rows, "before": before})
+
+
+@require_safe
+def run(request: HttpRequest, run_id: int) -> HttpResponse:
+    if not Run.objects.filter(pk=run_id).exists():
+        raise NotFound(f"There is no run {run_id}.")
+    history = History(run_id)
+    outputs = blobs.get_many([t.attempt.output for t in history.turns if t.attempt.output])
+    turns = [(turn, outputs.get(turn.attempt.output, b"").decode()) for turn in history.turns]
+    source = "" if history.contract else blobs.get(history.run.source).decode()
+    context = {"section": "runs", "history": history, "run": history.run, "source": source}
+    return render(request, "run.html", context | {"turns": turns[::-1]})
+
+
+@require_safe
+def diff(request: HttpRequest, digest: str) -> HttpResponse:
+    """The start of a diff or, with `file`, the next part of one file in it."""
+    index = paging.number(request, "file")
+    if not (digest.isprintable() and Attempt.objects.filter(diff=digest).exists()):
+        raise NotFound("There is no such diff.")
+    if index is None:
+        parts = diffs.parts(diffs.files(digest))
+        return render(request, "parts/diff.html", {"digest": digest, "parts": parts})
+    found = diffs.parts(
+        diffs.files(digest)[index : index + 1], paging.number(request, "start") or 0
+    )
+    if not found:
+        raise NotFound("The diff has no such file.")
+    return render(request, "parts/diff_lines.html", {"digest": digest, "part": found[0]})

@@ -1,0 +1,81 @@
+import os
+import secrets
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from django.utils.functional import lazy
+
+from ledger import home
+from workers.settings import *  # noqa: F403
+from workers.settings import DATABASES, INSTALLED_APPS
+
+_HERE = Path(__file__).resolve().parent
+_URL = urlsplit(os.environ.get("SAYSO_URL", ""))
+
+
+@cache
+def _secret_key() -> str:
+    return home.read_or_create("secret.key", lambda: secrets.token_urlsafe(50))
+
+
+# Lazy, so that merely loading the settings creates no home.
+SECRET_KEY = lazy(_secret_key, str)()
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [_URL.hostname])]
+if _URL.scheme == "https":
+    CSRF_TRUSTED_ORIGINS = [f"https://{_URL.netloc}"]
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+DATA_UPLOAD_MAX_MEMORY_SIZE = 4_000_000
+DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
+
+INSTALLED_APPS = [
+    "console",
+    *INSTALLED_APPS,
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "django_htmx",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "console.middleware.Boundary",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+]
+ROOT_URLCONF = "console.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A wheel has them inside the package, and a checkout beside it.
+        "DIRS": [_HERE / "templates", _HERE.parent / "templates"],
+        "OPTIONS": {
+            "builtins": ["console.templatetags.display"],
+            "context_processors": ["django.template.context_processors.request"],
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = "/accounts/login/"
+LOGIN_REDIRECT_URL = "/"
+ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
+ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_USER_MODEL_EMAIL_FIELD = None
+ACCOUNT_PRESERVE_USERNAME_CASING = False
+ACCOUNT_SESSION_REMEMBER = True
+CSRF_FAILURE_VIEW = "console.failures.forged"

@@ -1,0 +1,80 @@
+// The queue's keys, and a nudge towards a reason that is missing. The form works without this.
+(() => {
+  const $ = (selector) => document.querySelector(selector);
+  // A doubled key or click must not decide the gate that replaced the one it was meant for.
+  const SETTLE_MILLISECONDS = 400;
+  let shownAt = -Infinity;
+  let listTop = 0;
+
+  function lacking(button) {
+    const needs = button.dataset.needs ?? "";
+    if (needs.includes("reason") && !$("#reason").value.trim()) {
+      return [$("#reason"), `Write a reason to ${button.value}, then press Enter.`];
+    }
+    if (needs.includes("confirm") && !$("#confirm").checked) {
+      return [$("#confirm"), "Tick the box to confirm, then press Enter."];
+    }
+  }
+
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest("#decision button");
+    if (!button) return;
+    const [field, hint] = lacking(button) ?? [];
+    if (field || performance.now() - shownAt < SETTLE_MILLISECONDS) event.preventDefault();
+    if (field) {
+      $("#decision").dataset.intent = button.value;
+      $("#hint").textContent = hint;
+      field.focus();
+    }
+  });
+
+  document.addEventListener("keydown", (event) => {
+    if (!$("#screen") || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    const form = $("#decision");
+    let chosen;
+    if (event.key === "Escape") {
+      event.target.blur();
+      if (form) form.dataset.intent = $("#hint").textContent = "";
+    } else if (event.target.matches("#decision input") && event.key === "Enter") {
+      chosen = $(`#decision button[value="${form.dataset.intent}"]`);
+      if (!chosen) $("#hint").textContent = "Press Esc, then a, r or d.";
+    } else if (event.target.matches("input, textarea, select")) {
+      return;
+    } else if (event.key === "j" || event.key === "k") {
+      const rows = [...document.querySelectorAll(".row")];
+      const at = rows.findIndex((row) => row.matches("[aria-current]"));
+      rows[at < 0 ? 0 : at + (event.key === "j" ? 1 : -1)]?.click();
+    } else if (/^[ard]$/.test(event.key)) {
+      chosen = $(`#decision [data-key="${event.key}"]`);
+    }
+    if (chosen) event.preventDefault();
+    if (chosen && !event.repeat) chosen.click();
+  });
+
+  document.addEventListener("htmx:beforeSwap", (event) => {
+    listTop = $("#list")?.scrollTop;
+    const { xhr } = event.detail;
+    // htmx would put the focus back in the next gate's reason, where the keys would type.
+    if (xhr.status < 400 && document.activeElement.closest("#decision")) document.activeElement.blur();
+    // A whole page in answer to a request for a part is a failure page: show its message.
+    if (xhr.status >= 400 && xhr.response.startsWith("<!doctype")) {
+      event.detail.shouldSwap = false;
+      const page = new DOMParser().parseFromString(xhr.response, "text/html");
+      $("#controls .problem")?.remove();
+      const problem = page.querySelector("[role=alert]");
+      problem.className = "problem";
+      ($("#controls") ?? $("main")).prepend(problem);
+    }
+  });
+
+  document.addEventListener("htmx:afterSwap", (event) => {
+    if (event.target.id !== "screen") return;
+    if (event.detail.requestConfig.verb === "post") shownAt = performance.now();
+    $("#list").scrollTop = listTop;
+    $(".row[aria-current]")?.scrollIntoView({ block: "nearest" });
+  });
+
+  document.addEventListener("sayso:replaced", (event) => {
+    if (event.target.id === "gate") shownAt = performance.now();
+  });
+})();

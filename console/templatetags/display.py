@@ -1,0 +1,147 @@
+"""Filters and tags that every template has."""
+
+import json
+import re
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import escape, format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+
+from console import diffs
+from ledger import checkpoints, trust
+from sayso import durations
+from sayso import text as plain
+from sayso.errors import LedgerBroken
+
+register = template.Library()
+_TONES = {
+    "ok": "approved allowed redeemed succeeded done passed pass approve",
+    "bad": "rejected denied failed fail capped stopped reject",
+    "mid": "pending deferred waiting unknown defer",
+}
+_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+
+
+@register.filter
+def exact(value: object) -> SafeString:
+    """Anyone's text, escaped, with every hidden character drawn."""
+    mark = '<mark class="unseen">{}</mark>'
+    return mark_safe(plain.HIDDEN.sub(lambda c: mark.format(plain.code_point(c[0])), escape(value)))
+
+
+@register.filter
+def prose(value: str) -> SafeString:
+    """As `exact`, for text in which a Windows line ending means nothing."""
+    return exact(value.replace("\r\n", "\n").strip("\n"))
+
+
+@register.filter
+def ticks(value: str) -> SafeString:
+    """As `exact`, with `this` set as code."""
+    return mark_safe(
+        re.sub(
+            r"(?<!`)(`{1,2})(?!`)(.+?)(?<!`)\1(?!`)",
+            r"<code>\2</code>",
+            exact(value),
+            flags=re.DOTALL,
+        )
+    )
+
+
+@register.filter
+def literal(value: Any) -> SafeString:
+    """A JSON value. A string shows bare, unless it could be taken for something else."""
+    if (
+        isinstance(value, str)
+        and value == value.strip()
+        and not re.match(r'$|["\[{]|(true|false|null)$', value)
+    ):
+        return exact(value)
+    return exact(json.dumps(value, ensure_ascii=False, indent=2))
+
+
+@register.filter
+def when(moment: datetime) -> SafeString:
+    seconds = (moment - timezone.now()).total_seconds()
+    words = (
+        f"in {durations.describe(round(seconds))}"
+        if seconds > 0
+        else f"{durations.describe(-seconds)} ago"
+    )
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        moment.isoformat(),
+        f"{moment:%Y-%m-%d %H:%M:%S} UTC",
+        "just now" if -60 < seconds <= 0 else words,
+    )
+
+
+@register.filter
+def running_out(moment: datetime) -> str:
+    seconds = (moment - timezone.now()).total_seconds()
+    return f"{durations.describe(max(round(seconds), 0))} left" if seconds < 3600 else ""
+
+
+@register.filter
+def name(actor: str) -> str:
+    """`user:ana` is ana, and `run:4` is run 4. An agent cannot be named to look like a run."""
+    return actor.replace(":", " ") if actor.startswith("run:") else actor.rpartition(":")[2]
+
+
+@register.filter
+def run_of(origin: str | None) -> str:
+    return origin.removeprefix("run:") if origin and re.fullmatch(r"run:\d+", origin) else ""
+
+
+@register.filter
+def tag(word: str) -> SafeString:
+    return format_html('<span class="tag {}">{}</span>', _TONE_OF.get(word, ""), word)
+
+
+@register.simple_tag
+def kind_tag(kind: str, risk: str, origin: str | None) -> SafeString:
+    tone = "high" if risk == "high" else "" if origin and kind != "push" else "mid"
+    return format_html(
+        '<span class="tag {}">{}</span>', tone, kind.replace("_", " ") if origin else kind
+    )
+
+
+@register.filter
+def grouped(digest: str) -> SafeString:
+    """Spaced by the stylesheet, so that a copy of it is exact."""
+    prefix, _, digits = digest.partition(":")
+    groups = format_html_join("", "<i>{}</i>", zip(re.findall(".{1,8}", digits)))
+    return format_html('<code class="digest">{}:{}</code>', prefix, groups)
+
+
+register.filter("duration", durations.describe)
+register.filter("count", plain.count)
+register.filter("shorten", plain.shorten)
+
+
+@register.filter
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+@register.filter
+def last_line(text: str) -> str:
+    return plain.shorten(text.strip().rpartition("\n")[2], 160)
+
+
+@register.inclusion_tag("parts/diff.html")
+def diff(digest: str) -> dict[str, Any]:
+    return {"digest": digest, "parts": diffs.parts(diffs.files(digest))}
+
+
+@register.inclusion_tag("parts/ledger_status.html")
+def ledger_status() -> dict[str, Any]:
+    try:
+        checkpoint, alarm = checkpoints.last(), trust.alarm()
+    except LedgerBroken as error:
+        checkpoint, alarm = None, str(error)
+    size = checkpoint.size if checkpoint else 0
+    return {"size": size, "last": size - 1, "alarm": alarm}
