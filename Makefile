@@ -1,0 +1,27 @@
+BIN := .venv/bin
+
+.PHONY: demo test test-sqlite test-postgres lint lock
+
+demo:
+	@scripts/setup demo
+	@$(BIN)/sayso demo $(if $(PORT),--port $(PORT))
+
+test:
+	@scripts/setup test
+	@$(MAKE) --no-print-directory --keep-going --jobs=2 --output-sync test-sqlite test-postgres
+
+test-sqlite test-postgres: test-%:
+	$(BIN)/pytest --database=$* -p no:cacheprovider $(ARGS)
+
+lint:
+	@scripts/setup lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	home=$$(mktemp -d); trap 'rm -rf "$$home"' EXIT; \
+	SAYSO_HOME=$$home DATABASE_URL= $(BIN)/python manage.py makemigrations --check --dry-run
+
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+		--output-file requirements.lock pyproject.toml

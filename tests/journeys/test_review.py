@@ -1,0 +1,111 @@
+import pytest
+from playwright.sync_api import expect
+
+from ledger import records, stories
+from sayso.actions import Action
+from tests.support import acts
+
+pytestmark = pytest.mark.sqlite
+SETTLED = 500
+
+
+@pytest.fixture
+def url(site):
+    with site.serve(worker=False) as web:
+        yield web.url
+
+
+def said(gate):
+    return [(d.decision, d.reason) for d in records.of(stories.load(gate)).decisions]
+
+
+def showing(page, summary):
+    expect(page.get_by_role("heading", level=1)).to_contain_text(summary)
+
+
+def test_a_queue_is_cleared_by_keyboard_without_a_page_load(url, open_page):
+    first, second, third = (acts.ask(key=key, summary=f"Note {key}") for key in "abc")
+    page = open_page(url, "ben")
+    page.evaluate("window.stillHere = true")
+    for key, summary in (("j", "Note b"), ("k", "Note a"), ("a", "Note b")):
+        page.keyboard.press(key)
+        showing(page, summary)
+    for key, summary in (("r", "Note c"), ("d", "Nothing needs you")):
+        page.keyboard.press(key)
+        expect(page.locator("#hint")).to_contain_text("Write a reason")
+        page.keyboard.type("Bad idea, dear", delay=SETTLED / 10)
+        page.keyboard.press("Enter")
+        showing(page, summary)
+    assert said(first) == [("approve", "Looks right")]
+    assert said(second) + said(third) == [("reject", "Bad idea, dear"), ("defer", "Bad idea, dear")]
+    assert page.evaluate("window.stillHere")
+
+
+def test_a_held_key_or_a_stray_enter_decides_nothing_more(url, open_page):
+    _, second = acts.ask(key="a"), acts.ask(key="b", summary="Second")
+    page = open_page(url, "ben")
+    page.keyboard.down("a")
+    showing(page, "Second")
+    page.wait_for_timeout(SETTLED)
+    page.keyboard.down("a")
+    page.keyboard.up("a")
+    page.get_by_label("Reason", exact=True).fill("Still thinking")
+    page.keyboard.press("Enter")
+    expect(page.locator("#hint")).to_contain_text("Press Esc")
+    assert said(second) == []
+
+
+def test_a_high_risk_approval_takes_a_reason_and_a_tick_on_a_phone(url, open_page):
+    gate = acts.ask(Action(kind="payment", target="orders/1"), summary="Refund")
+    page = open_page(url, "ben", viewport={"width": 390, "height": 800})
+    page.get_by_role("link", name="Refund").click()
+    approve = page.get_by_role("button", name="Approve payment")
+    approve.click()
+    page.keyboard.type("Charged twice")
+    approve.click()
+    expect(page.locator("#hint")).to_contain_text("Tick the box")
+    assert said(gate) == []
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.get_by_role("checkbox").check()
+    approve.click()
+    expect(page.get_by_text("You approved")).to_be_visible()
+    assert said(gate) == [("approve", "Charged twice")]
+
+
+def test_news_arrives_without_moving_the_selection_or_wiping_a_reason(url, open_page):
+    acts.set_policy("rules: [{name: two, match: {}, effect: ask, approvals: 2}]")
+    gate = acts.ask(key="a", summary="Mine")
+    page = open_page(url, "ben")
+    reason = page.get_by_label("Reason", exact=True)
+    reason.fill("Half typ")
+    acts.ask(key="b", summary="Newer")
+    acts.decide(gate, by="cy", reason="Fine by me")
+    expect(page.get_by_text("Fine by me")).to_be_visible()
+    expect(page.locator(".row")).to_have_count(2)
+    expect(reason).to_have_value("Half typ")
+    expect(reason).to_be_focused()
+    acts.decide(gate, "reject", by="ana", reason="No")
+    expect(page.get_by_text("This gate is rejected. Its last entry is by ana")).to_be_visible()
+    showing(page, "Mine")
+
+
+def test_it_works_without_javascript(url, open_page):
+    gate = acts.ask()
+    page = open_page(url, "ben", java_script_enabled=False)
+    page.get_by_role("button", name="Reject").click()
+    expect(page.get_by_role("alert").first).to_contain_text("Write a reason to reject")
+    page.get_by_label("Reason", exact=True).fill("No")
+    page.get_by_role("button", name="Reject").click()
+    showing(page, "Nothing needs you")
+    assert said(gate) == [("reject", "No")]
+
+
+def test_a_failure_is_shown_beside_the_form_and_keeps_the_reason(url, open_page):
+    acts.ask()
+    page = open_page(url, "ben")
+    page.get_by_label("Reason", exact=True).fill("My words")
+    page.context.clear_cookies(name="csrftoken")
+    page.evaluate("document.querySelector('#decision [name=csrfmiddlewaretoken]').value = 'x'")
+    page.get_by_role("button", name="Reject").click()
+    expect(page.locator("#controls .problem")).to_contain_text("Reload and try again")
+    expect(page.get_by_label("Reason", exact=True)).to_have_value("My words")

@@ -1,0 +1,71 @@
+"""A run, from its submission on, as a test sees it."""
+
+import json
+
+from ledger import blobs, signing
+from tests.support import acts
+from tests.support.repositories import PASS_ALL, write_runner
+from workers import engine, projects
+from workers.history import History
+
+
+class Job:
+    def __init__(self, repository, maker, evaluator=PASS_ALL, *, issue=None, **contract):
+        self.runner = write_runner(repository.path.parent / "runner", maker, evaluator)
+        self.project = projects.add_project(
+            "shop",
+            str(repository.path),
+            runner=str(self.runner),
+            actor="operator",
+            signer=signing.signer(),
+        )
+        contract = {
+            "title": "Do it",
+            "goal": "Do it well.",
+            "checks": [{"run": "true"}],
+            **contract,
+        }
+        name, source = ("issue.md", issue) if issue else ("task.yaml", json.dumps(contract))
+        self.id = engine.submit(self.project, name, source, by=acts.BOT).pk
+
+    def run(self):
+        acts.work()
+        return self
+
+    def approve(self, **fields):
+        acts.decide(self.gate.story.gate, **fields)
+        return self.run()
+
+    def reject(self):
+        acts.decide(self.gate.story.gate, "reject", reason="Not this")
+        return self.run()
+
+    @property
+    def history(self):
+        return History(self.id)
+
+    @property
+    def state(self):
+        return self.history.run.state
+
+    @property
+    def gate(self):
+        return self.history.gates[-1]
+
+    @property
+    def waits_at(self):
+        assert self.state == "waiting"
+        return self.gate.action.kind
+
+    @property
+    def verdicts(self):
+        """Such as ["0 pass, 1 fail"]: one string for each attempt."""
+        turns = self.history.turns
+        return [", ".join(f"{v.id} {v.verdict}" for v in turn.verdicts) for turn in turns]
+
+    def evidence(self, check, attempt=1):
+        return next(v.evidence for v in self.history.turns[attempt - 1].verdicts if v.id == check)
+
+    def text(self, name, attempt=1):
+        """The attempt's prompt, output, diff or evaluation."""
+        return blobs.get(getattr(self.history.turns[attempt - 1].attempt, name)).decode()
