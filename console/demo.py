@@ -5,7 +5,7 @@ from pathlib import Path
 
 import httpx
 
-from ledger import agents, home, people, policy_changes, signing
+from ledger import agents, home, people, policy_changes
 from ledger.models import Agent, User
 from ledger.signing import OPERATOR
 from workers import demo, engine, projects
@@ -52,7 +52,6 @@ def seed() -> Seeded:
         runner=str(demo.WORKER),
         checks=[demo.CHECK],
         actor=OPERATOR,
-        signer=signing.signer(),
     )
     token = agents.add_agent("local", user, actor=OPERATOR)
     submitter = agents.requester(Agent.objects.get(name="local"), "push")

@@ -9,7 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django_htmx.http import HttpResponseClientRefresh
 
 from console import failures
-from sayso.errors import SaysoError
+from ledger import trust
+from sayso.errors import LedgerBroken, SaysoError
 
 logger = logging.getLogger(__name__)
 _POLICY = (
@@ -36,6 +37,8 @@ class Boundary:
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, LedgerBroken):
+            trust.raise_alarm(error)
         if isinstance(error, SaysoError):
             return failures.explain(request, error)
         if isinstance(error, InterfaceError | OperationalError):

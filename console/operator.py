@@ -44,6 +44,8 @@ class OperatorCommand(BaseCommand):
             return super().execute(*args, **options)
         except SaysoError as error:
             raise CommandError(str(error)) from None
+        except UnicodeError:
+            raise CommandError("An argument or the input is not UTF-8 text.") from None
         except DatabaseError as error:
             raise CommandError(
                 f"The database refused: {str(error).strip().splitlines()[0]}"

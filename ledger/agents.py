@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
-from ledger import log, signing
+from ledger import log, people
 from ledger.gates import Requester
 from ledger.models import Agent, Token, User
 from sayso import canonical
@@ -21,7 +21,7 @@ def add_agent(name: str, owner: User | None, kinds: Sequence[str] = (), *, actor
             raise BadInput(f"There is an agent named {name} already.")
         agent = Agent.objects.create(name=name, owner=owner, kinds=kinds)
         data = {"agent": name, "owner": owner and owner.username, "kinds": kinds}
-        log.append("agent.added", actor, data=data, signer=signing.signer())
+        log.append("agent.added", actor, data=data)
         return issue_token(agent, actor=actor)
 
 
@@ -30,7 +30,7 @@ def issue_token(agent: Agent, *, actor: str) -> str:
     with log.writing():
         token = Token.objects.create(digest=canonical.digest(secret.encode()), agent=agent)
         data = {"agent": agent.name, "token": token.digest}
-        log.append("token.issued", actor, data=data, signer=signing.signer())
+        log.append("token.issued", actor, data=data)
     return secret
 
 
@@ -45,4 +45,6 @@ def requester(agent: Agent, kind: str) -> Requester:
         raise Forbidden(f"Only Sayso itself opens gates of the kind `{kind}`.")
     if agent.kinds and kind not in agent.kinds:
         raise Forbidden(f"This token is limited to {', '.join(agent.kinds)}, and this is a {kind}.")
-    return Requester(agent.actor, agent.name, agent.owner.actor if agent.owner else None)
+    # An agent that was added before there was anyone to own it is the first admin's.
+    owner = agent.owner or people.first_admin()
+    return Requester(agent.actor, agent.name, owner.actor if owner else None)

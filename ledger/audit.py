@@ -6,6 +6,7 @@ from ledger import blobs, checkpoints, log, projections, trust
 from sayso.chain import Chain
 from sayso.errors import LedgerBroken
 from sayso.notes import Checkpoint
+from sayso.replay import Replay
 
 
 def verify(*others: Callable[[], None]) -> Checkpoint:
@@ -15,18 +16,22 @@ def verify(*others: Callable[[], None]) -> Checkpoint:
         for check in (projections.verify, *others):
             check()
     except LedgerBroken as error:
-        trust.set_alarm(str(error))
+        trust.raise_alarm(error)
         raise
-    trust.set_alarm(None)
+    trust.clear_alarm()
     return checkpoints.sign()
 
 
 def _verify_entries() -> None:
     last = checkpoints.last()
     chain = Chain(trust.verifier(), [last] if last else [])
-    for entry in checkpoints.follow(chain, log.size()):
-        if entry.blobs:
-            try:
-                blobs.get_many(entry.blobs.values())
-            except LedgerBroken as error:
-                raise LedgerBroken(f"Entry {entry.index}: {error}") from None
+    replay = Replay()
+    for entry, _ in checkpoints.follow(chain, log.size()):
+        try:
+            blobs.get_many(entry.blobs.values())
+        except LedgerBroken as error:
+            raise LedgerBroken(f"Entry {entry.index}: {error}") from None
+        replay.add(entry)
+    for digest in replay.wants:
+        replay.supply(blobs.get_many([digest]))
+    replay.finish()

@@ -26,8 +26,7 @@ def sign() -> Checkpoint:
             for _ in follow(chain, log.size()):
                 pass
         except LedgerBroken as error:
-            if not trust.alarm():
-                trust.set_alarm(str(error))
+            trust.raise_alarm(error)
             raise
         if before and before.size == chain.tree.size:
             return before
@@ -36,7 +35,7 @@ def sign() -> Checkpoint:
         return checkpoint
 
 
-def follow(chain: Chain, size: int) -> Iterator[Entry]:
+def follow(chain: Chain, size: int) -> Iterator[tuple[Entry, str]]:
     """Feed the stored rows to a chain. A worker can insert rows, so a row's hashes and columns
     are believed only once they have been worked out again from its leaf."""
     for row in log.scan(chain.tree.size, size):
@@ -45,7 +44,7 @@ def follow(chain: Chain, size: int) -> Iterator[Entry]:
         told = (entry.index, entry.type, entry.time, entry.actor, entry.gate, entry.origin)
         if stored != told or force_bytes(row.hashes) != b"".join(hashes):
             raise LedgerBroken(f"Entry {entry.index} was altered: it does not match its own row.")
-        yield entry
+        yield entry, row.leaf
     chain.finish()
 
 

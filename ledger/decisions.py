@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from ledger import signing, stories, trust
+from ledger import stories, trust
 from ledger.models import Decision, User
 from ledger.reviewers import PRESETS, obstacle_to_approval
 from sayso import canonical
 from sayso.errors import BadInput, Forbidden, Refused
 from sayso.story import Choice, Decided, Story
+from sayso.text import HIDDEN
 
 MAX_REASON = 10_000
 _DEFERRAL = timedelta(hours=4)
@@ -33,7 +34,7 @@ def decide(
     if not user.may_decide:
         raise Forbidden("Auditors can read everything, but cannot decide.")
     trust.require_sound()
-    reason = reason.strip()
+    reason = reason.strip() if HIDDEN.sub("", reason).strip() else ""
     if len(reason) > MAX_REASON:
         raise BadInput(f"Keep the reason under {MAX_REASON:,} characters.")
     with stories.moving(gate) as moment:
@@ -62,7 +63,6 @@ def decide(
             user.actor,
             data=decided,
             blobs=contents,
-            signer=signing.signer(),
         )
         Decision.objects.create(
             entry_id=entry.index, gate_id=gate, actor=user.actor, decision=decision

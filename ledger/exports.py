@@ -1,28 +1,27 @@
 """Exports and receipts, written from the database."""
 
-import json
 from base64 import b64encode
 from collections.abc import Iterator
 
-from django.utils.encoding import force_bytes
-
-from ledger import blobs, checkpoints, log, records, trust
+from ledger import blobs, checkpoints, log, signing, stories, trust
 from ledger.models import Entry
 from sayso import exports, merkle
+from sayso.chain import Chain
 from sayso.exports import Blob, ProvenLeaf, Receipt
-from sayso.story import Story
 
 
 def export() -> Iterator[str]:
-    """The whole ledger under a fresh checkpoint, as JSON Lines, in one pass."""
+    """The whole ledger under a fresh checkpoint, as JSON Lines, verified as it is written."""
     trust.require_sound()
     checkpoint = checkpoints.sign()
     named: dict[str, None] = {}
 
-    def leaves() -> Iterator[bytes]:
-        for row in log.scan(0, checkpoint.size):
-            named.update(dict.fromkeys(json.loads(row.leaf).get("blobs", {}).values()))
-            yield force_bytes(row.leaf)
+    def leaves() -> Iterator[str]:
+        for entry, leaf in checkpoints.follow(
+            Chain(trust.verifier(), [checkpoint]), checkpoint.size
+        ):
+            named.update(dict.fromkeys(entry.blobs.values()))
+            yield leaf
 
     def contents() -> Iterator[Blob]:
         for digest in named:
@@ -31,11 +30,14 @@ def export() -> Iterator[str]:
     return exports.export_lines(checkpoint, leaves(), contents())
 
 
-def receipt(story: Story) -> Receipt:
+def receipt(gate: int) -> Receipt:
+    """The gate as it stood at a fresh checkpoint."""
+    trust.require_sound()
     checkpoint = checkpoints.sign()
-    rows = Entry.objects.filter(index__in=[entry.index for entry in story.entries]).order_by(
-        "index"
-    )
+    told = [entry for entry in stories.load(gate).entries if entry.index < checkpoint.size]
+    policies = {entry.data["policy"] for entry in told if entry.data.get("policy")}
+    rows = Entry.objects.filter(index__in={*policies, *(e.index for e in told)}).order_by("index")
+    contents = blobs.get_many({d for entry in log.read(rows) for d in entry.blobs.values()})
     proven = [
         ProvenLeaf(
             index=index,
@@ -47,10 +49,13 @@ def receipt(story: Story) -> Receipt:
         )
         for index, leaf in rows.values_list("index", "leaf")
     ]
-    return Receipt(
+    made = Receipt(
         format=1,
         checkpoint=checkpoint.note,
-        gate=story.gate,
+        gate=str(gate),
         entries=proven,
-        blobs=[Blob.of(*item) for item in sorted(records.of(story).contents.items())],
+        blobs=[Blob.of(*item) for item in sorted(contents.items())],
+        seal="",
     )
+    made.seal = signing.signer().sign(made.sealed_text())
+    return made

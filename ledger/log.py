@@ -1,7 +1,7 @@
 """The log itself: one writer at a time, appends in O(log n), and verified reads."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -35,6 +35,12 @@ class _Transaction(threading.local):
 
 
 _current = _Transaction()
+_signers: list[Callable[[], Signer]] = []
+
+
+def sign_with(signer: Callable[[], Signer]) -> None:
+    """Only the console calls this. In a worker, appending an entry that must be signed fails."""
+    _signers.append(signer)
 
 
 @contextmanager
@@ -68,7 +74,6 @@ def append(
     origin: str | None = None,
     data: BaseModel | Mapping[str, Any] | None = None,
     blobs: Mapping[str, bytes] | None = None,
-    signer: Signer | None = None,
     time: datetime | None = None,
 ) -> Entry:
     if _current.entries is None:
@@ -88,6 +93,7 @@ def append(
             "data": data.model_dump(mode="json") if isinstance(data, BaseModel) else data,
             "blobs": blob_store.put(blobs or {}),
         }
+        signer = _signers[-1]() if entries.must_be_signed(type, actor) else None
         entry, leaf = entries.encode(fields, signer)
         # Only the subtrees that this leaf completes are read: one for each trailing 1 of its index.
         levels = reversed(range((~index & (index + 1)).bit_length() - 1))

@@ -8,8 +8,6 @@ from typing import ClassVar
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 
-from sayso.story import OPEN
-
 
 class AppendOnly(models.Model):
     """Database triggers refuse to change or remove these rows."""
@@ -42,6 +40,14 @@ class Entry(AppendOnly):
 class Blob(AppendOnly):
     digest = models.CharField(max_length=71, primary_key=True)
     content = models.BinaryField()
+
+
+class Alarm(models.Model):
+    """While there is one, no process decides or redeems anything."""
+
+    worker_may: ClassVar[str] = "SELECT"
+
+    message = models.TextField()
 
 
 class User(AbstractBaseUser):
@@ -130,10 +136,6 @@ class Gate(models.Model):
             models.Index(fields=["due_at"], name="gate_by_due"),
             models.Index(fields=["changed_at"], name="gate_by_change"),
         ]
-
-    @property
-    def is_open(self) -> bool:
-        return self.state in OPEN
 
 
 class Decision(AppendOnly):

@@ -31,7 +31,7 @@ def add_user(name: str, role: str, password: str | None, *, actor: str) -> User:
             raise BadInput(f"There is a user named {user.username} already.")
         user.save()
         data = {"user": user.username, "role": role}
-        log.append("user.added", actor, data=data, signer=signing.signer())
+        log.append("user.added", actor, data=data)
     return user
 
 

@@ -1,6 +1,6 @@
 """Setting the policy."""
 
-from ledger import gates, log, signing
+from ledger import gates, log
 from sayso import canonical
 from sayso.policy import Policy
 
@@ -16,6 +16,5 @@ def set_policy(name: str, source: str, *, actor: str) -> tuple[Policy, int]:
                 "source": source.encode(),
                 "policy": canonical.dumps(policy.model_dump(mode="json")),
             },
-            signer=signing.signer(),
         )
         return policy, gates.reassess_open_gates()

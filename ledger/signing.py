@@ -36,8 +36,7 @@ def start_log() -> None:
                     "Restore its database, or use a new SAYSO_HOME."
                 )
             home.read_or_create(_KEY, lambda: Signer.generate(_new_name()).export())
-            key = signer()
-            log.append("log.created", OPERATOR, data={"key": str(key.verifier)}, signer=key)
+            log.append("log.created", OPERATOR, data={"key": str(signer().verifier)})
     home.read_or_create(trust.PUBLIC_KEY, lambda: str(signer().verifier))
     if str(signer().verifier) != str(trust.verifier()):
         raise SaysoError(f"The pinned public key is not the public half of {home.path(_KEY)}.")

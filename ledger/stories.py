@@ -13,7 +13,6 @@ from ledger import log, models
 from sayso import canonical
 from sayso.entries import Entry
 from sayso.errors import Refused
-from sayso.notes import Signer
 from sayso.story import Story
 
 SAYSO = "sayso"
@@ -70,7 +69,6 @@ def record(
     *,
     data: BaseModel | None = None,
     blobs: Mapping[str, bytes] | None = None,
-    signer: Signer | None = None,
 ) -> Entry:
     story = moment.story
     story.require(type)
@@ -81,7 +79,6 @@ def record(
         origin=story.opening.origin,
         data=data,
         blobs=blobs,
-        signer=signer,
         time=moment.now,
     )
     story.apply(entry)

@@ -5,12 +5,13 @@ from functools import lru_cache
 from django.conf import settings
 
 from ledger import home
+from ledger.models import Alarm
 from sayso.errors import LedgerBroken, SaysoError
 from sayso.notes import Verifier
+from sayso.text import visible
 
 PUBLIC_KEY = "ledger.pub"
 CHECKPOINT = "checkpoint"
-_ALARM = "ledger.broken"
 _parse = lru_cache(maxsize=1)(Verifier.parse)
 
 
@@ -25,15 +26,17 @@ def verifier() -> Verifier:
 
 
 def alarm() -> str | None:
-    """Why the ledger last failed to verify, until it verifies again."""
-    return home.read(_ALARM)
+    """Why the ledger failed to verify, until it verifies again."""
+    return Alarm.objects.values_list("message", flat=True).first()
 
 
-def set_alarm(message: str | None) -> None:
-    if message is None:
-        home.path(_ALARM).unlink(missing_ok=True)
-    else:
-        home.write(home.path(_ALARM), message)
+def raise_alarm(error: LedgerBroken) -> None:
+    """The first cause is kept, since later ones tend to follow from it."""
+    Alarm.objects.get_or_create(pk=1, defaults={"message": visible(str(error))})
+
+
+def clear_alarm() -> None:
+    Alarm.objects.all().delete()
 
 
 def require_sound() -> None:

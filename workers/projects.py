@@ -8,7 +8,6 @@ from ledger import home, log
 from sayso import canonical
 from sayso.contracts import Command
 from sayso.errors import BadInput, NotFound
-from sayso.notes import Signer
 from sayso.schema import Name, checked
 from workers import runners
 from workers.git import GitFailed, git_line, without_credentials
@@ -28,7 +27,6 @@ def add_project(
     setup: str | None = None,
     checks: Sequence[str] = (),
     actor: str,
-    signer: Signer,
 ) -> Project:
     project = Project(
         name=checked(Name, name, "The project's name"),
@@ -43,7 +41,7 @@ def add_project(
             raise BadInput(f"There is a project named {name} already.")
         project.save()
         contents = {"settings": settings_of(project)}
-        log.append("project.added", actor, data={"project": name}, blobs=contents, signer=signer)
+        log.append("project.added", actor, data={"project": name}, blobs=contents)
     return project
 
 

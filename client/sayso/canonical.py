@@ -8,6 +8,7 @@ import rfc8785
 
 MAX_DEPTH = 64
 MAX_BYTES = 1_000_000
+_INEXACT = "it holds a number that JSON cannot carry exactly; send it as a string"
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 
@@ -41,7 +42,7 @@ def _check(value: Any, depth: int) -> None:
             if not isinstance(child, str):
                 _check(child, depth + 1)
     elif isinstance(value, int | float) and not abs(value) < 2**53:
-        raise ValueError("it holds a number that JSON cannot carry exactly; send it as a string")
+        raise ValueError(_INEXACT)
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -53,8 +54,18 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
+def _exact_float(text: str) -> float:
+    """Seventeen digits are some encoders' way of writing a double. More would be lost."""
+    value, digits = float(text), text.lower().partition("e")[0].replace(".", "").strip("-0")
+    if len(digits) > 17 or (digits and not value):
+        raise ValueError(_INEXACT)
+    return value
+
+
 def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a JSON number")
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_refuse_constant)
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_unique, parse_float=_exact_float, parse_constant=_refuse_constant
+)

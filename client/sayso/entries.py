@@ -18,6 +18,9 @@ SIGNED_TYPES = frozenset(
         "agent.added",
         "token.issued",
         "project.added",
+        "project.changed",
+        "agents.stopped",
+        "agents.resumed",
         "gate.decided",
     }
 )
@@ -42,6 +45,11 @@ class Entry(BaseModel):
     signature: str | None = None
 
 
+def must_be_signed(type: str, actor: str) -> bool:
+    """A worker has no key, so it can speak only for a run or for Sayso's own housekeeping."""
+    return type in SIGNED_TYPES or not (actor == "sayso" or actor.startswith("run:"))
+
+
 def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
@@ -51,8 +59,6 @@ def encode(fields: dict[str, Any], signer: Signer | None) -> tuple[Entry, bytes]
     fields = {"format": 1} | {k: v for k, v in fields.items() if v is not None and v != {}}
     if signer:
         fields["signature"] = signer.sign(_CONTEXT + canonical.dumps(fields))
-    elif fields["type"] in SIGNED_TYPES:
-        raise ValueError(f"{fields['type']} entries must be signed")
     return Entry.model_validate(fields), canonical.dumps(fields)
 
 
@@ -68,7 +74,7 @@ def decode(leaf: bytes, index: int, verifier: Verifier) -> Entry:
     if entry.index != index:
         raise LedgerBroken(f"Entry {index} is missing or moved: entry {entry.index} is there.")
     signature = fields.pop("signature", None)
-    if (signature or entry.type in SIGNED_TYPES) and not verifier.signed(
+    if (signature or must_be_signed(entry.type, entry.actor)) and not verifier.signed(
         _CONTEXT + canonical.dumps(fields), signature or ""
     ):
         raise LedgerBroken(f"Entry {index} ({entry.type}) is not signed by the ledger's key.")

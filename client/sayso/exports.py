@@ -12,6 +12,7 @@ from sayso import canonical, entries, merkle
 from sayso.chain import Chain
 from sayso.errors import BadInput, LedgerBroken
 from sayso.notes import Checkpoint, Verifier
+from sayso.replay import Replay
 from sayso.story import Story
 
 Line = TypeVar("Line", bound=BaseModel)
@@ -40,18 +41,24 @@ class Blob(BaseModel):
     def of(cls, digest: str, content: bytes) -> Self:
         return cls(blob=digest, base64=b64encode(content).decode())
 
-    def check(self) -> str:
-        if canonical.digest(_unbase64(self.base64)) != self.blob:
+    def open(self) -> dict[str, bytes]:
+        if canonical.digest(content := _unbase64(self.base64)) != self.blob:
             raise LedgerBroken(f"Blob {self.blob} was altered: its content has another digest.")
-        return self.blob
+        return {self.blob: content}
 
 
 class Receipt(Header):
-    """One gate's entries, each proven to be in the checkpoint's tree."""
+    """One gate's entries and the policies that they name, each proven to be in the tree."""
 
     gate: str
     entries: list[ProvenLeaf]
     blobs: list[Blob]
+    seal: str
+    """The server's signature that these are all of them: a proof alone cannot show that."""
+
+    def sealed_text(self) -> bytes:
+        listed = {"gate": self.gate, "entries": [entry.index for entry in self.entries]}
+        return b"sayso receipt\n" + canonical.dumps(listed | {"checkpoint": self.checkpoint})
 
 
 @dataclass(frozen=True)
@@ -63,11 +70,11 @@ class Verified:
 
 
 def export_lines(
-    checkpoint: Checkpoint, leaves: Iterable[bytes], blobs: Iterable[Blob]
+    checkpoint: Checkpoint, leaves: Iterable[str], blobs: Iterable[Blob]
 ) -> Iterator[str]:
     yield json.dumps({"format": 1, "checkpoint": checkpoint.note}) + "\n"
     for index, leaf in enumerate(leaves):
-        yield json.dumps({"index": index, "leaf": leaf.decode()}) + "\n"
+        yield json.dumps({"index": index, "leaf": leaf}) + "\n"
     for blob in blobs:
         yield json.dumps(blob.model_dump()) + "\n"
 
@@ -88,40 +95,50 @@ def _verify_export(
     checkpoint = Checkpoint.open(header.checkpoint, verifier)
     chain = Chain(verifier, [checkpoint, since] if since else [checkpoint])
     wanted: dict[str, int] = {}
-    blobs = 0
+    blobs, replay = 0, Replay()
     for number, line in enumerate(lines, start=2):
         if not line.strip():
             continue
         if b'"leaf"' not in line:
-            wanted.pop(_read(Blob, line, number).check(), None)
+            blob = _read(Blob, line, number)
+            replay.supply(blob.open())
+            wanted.pop(blob.blob, None)
             blobs += 1
             continue
         leaf = _read(Leaf, line, number)
         if chain.tree.size >= checkpoint.size:
             raise LedgerBroken(f"Line {number} holds an entry that the checkpoint does not cover.")
         entry, _ = chain.add(leaf.leaf.encode())
+        replay.add(entry)
         if leaf.index != entry.index:
             raise LedgerBroken(f"Entry {entry.index} is listed as entry {leaf.index}.")
         for digest in entry.blobs.values():
             wanted.setdefault(digest, entry.index)
     chain.finish()
     _require_none_missing(wanted)
+    replay.finish()
     return Verified(checkpoint, checkpoint.size, blobs)
 
 
 def _verify_receipt(receipt: Receipt, verifier: Verifier) -> Verified:
     checkpoint = Checkpoint.open(receipt.checkpoint, verifier)
-    proven = []
+    if not verifier.signed(receipt.sealed_text(), receipt.seal):
+        raise LedgerBroken("The receipt's list of entries is not the one that the server signed.")
+    proven, replay = [], Replay()
     for item in receipt.entries:
         leaf, proof = item.leaf.encode(), [_unbase64(step) for step in item.proof]
         if not merkle.check_inclusion(leaf, item.index, checkpoint.size, proof, checkpoint.root):
             raise LedgerBroken(f"Entry {item.index} is not in the signed tree.")
         proven.append(entries.decode(leaf, item.index, verifier))
-    present = {blob.check() for blob in receipt.blobs}
+        replay.add(proven[-1])
+    present = {digest: content for blob in receipt.blobs for digest, content in blob.open().items()}
     _require_none_missing(
         {d: entry.index for entry in proven for d in entry.blobs.values() if d not in present}
     )
-    return Verified(checkpoint, len(proven), len(present), Story.replay(receipt.gate, proven))
+    replay.supply(present)
+    replay.finish()
+    story = Story.replay(receipt.gate, [entry for entry in proven if entry.gate])
+    return Verified(checkpoint, len(proven), len(present), story)
 
 
 def _require_none_missing(missing: dict[str, int]) -> None:

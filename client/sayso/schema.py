@@ -76,7 +76,7 @@ _FIXES = {
     "model_attributes_type": "expected keys with values here",
     "dict_type": "expected keys with values here",
     "list_type": "expected a list here",
-    "string_type": "expected text here (quote it if it has a colon or brackets in it)",
+    "string_type": "expected text here; put it in quotes",
     "int_parsing": "expected a whole number",
     "bool_parsing": "expected true or false",
 }

@@ -91,7 +91,7 @@ def withdraw(request: AgentRequest, gate_id: int) -> HttpResponse:
 @router.get("/gates/{int:gate_id}/receipt", response=returns(Receipt))
 def receipt(request: AgentRequest, gate_id: int) -> HttpResponse:
     """The gate's entries with their proofs, for `sayso verify`."""
-    return reply(exports.receipt(gates.present(_find(request, gate_id))))
+    return reply(exports.receipt(_find(request, gate_id)))
 
 
 @router.post("/check", response=returns(CheckView))

@@ -23,6 +23,11 @@ class AgentToken(HttpBearer):
 
 
 class StrictJson(Parser):
+    def parse_querydict(self, data: Any, list_fields: list[str], request: HttpRequest) -> Any:
+        """An empty value is the same as none."""
+        given = super().parse_querydict(data, list_fields, request)
+        return {name: value for name, value in given.items() if value != ""}
+
     def parse_body(self, request: HttpRequest) -> Any:
         body = canonical.loads(request.body)
         canonical.dumps(body)

@@ -51,7 +51,7 @@ class DecisionForm(forms.Form):
 @require_POST
 def decide(request: HttpRequest, gate_id: int) -> HttpResponse:
     queue.require_gate(gate_id)
-    user = cast(User, request.user)
+    user, start = cast(User, request.user), paging.number(request, "start") or 0
     try:
         story = _record(gate_id, user, DecisionForm(request.POST))
     except (BadInput, Forbidden, Refused) as error:
@@ -61,7 +61,7 @@ def decide(request: HttpRequest, gate_id: int) -> HttpResponse:
     view = queue.chosen_view(request, tabs)
     others = view.gates.exclude(pk=gate_id).values_list("pk", flat=True)
     following = others.filter(pk__gt=gate_id).first() or others.first()
-    query = queue.query(view, tabs, (paging.number(request, "start") or 0) if following else 0)
+    query = queue.query(view, tabs, start if following else 0)
     url = (f"/gates/{following}/" if following else "/") + query
     if "HX-Request" not in request.headers:
         return redirect(url)

@@ -3,6 +3,7 @@
 import json
 import tempfile
 from base64 import b64encode
+from collections import defaultdict
 from typing import Any
 
 from django.http import FileResponse, HttpRequest, HttpResponse, JsonResponse
@@ -49,9 +50,10 @@ def _describe(row: Entry) -> dict[str, Any]:
     """A damaged entry is shown as damaged: this is where people come to look at one."""
     try:
         entry = wire.decode(row.leaf.encode(), row.index, trust.verifier())
-        sentence = _SENTENCES.get(entry.type, entry.type).format_map(entry.data)
-    except (LedgerBroken, KeyError) as error:
+    except LedgerBroken as error:
+        trust.raise_alarm(error)
         return {"row": row, "damage": str(error)}
+    sentence = _SENTENCES.get(entry.type, entry.type).format_map(defaultdict(str, entry.data))
     sentence = sentence.replace("check 0", "the change")
     return {"row": row, "entry": entry, "sentence": sentence, "reason": entry.blobs.get("reason")}
 

@@ -5,6 +5,7 @@ import re
 from datetime import datetime
 from typing import Any
 
+import regex
 from django import template
 from django.utils import timezone
 from django.utils.html import escape, format_html, format_html_join
@@ -17,6 +18,8 @@ from sayso import text as plain
 from sayso.errors import LedgerBroken
 
 register = template.Library()
+_HIDDEN_RUN = regex.compile(rf"({plain.HIDDEN.pattern})\1*", flags=regex.VERSION1)
+_BLANK_LINES = regex.compile(r"(?:\n[ \t]*+){5,}+|[ \t]{200,}+")
 _TONES = {
     "ok": "approved allowed redeemed succeeded done passed pass approve",
     "bad": "rejected denied failed fail capped stopped reject",
@@ -28,8 +31,22 @@ _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split
 @register.filter
 def exact(value: object) -> SafeString:
     """Anyone's text, escaped, with every hidden character drawn."""
-    mark = '<mark class="unseen">{}</mark>'
-    return mark_safe(plain.HIDDEN.sub(lambda c: mark.format(plain.code_point(c[0])), escape(value)))
+    return mark_safe(_BLANK_LINES.sub(_draw_gap, _HIDDEN_RUN.sub(_draw_hidden, escape(value))))
+
+
+def _draw_hidden(run: regex.Match[str]) -> str:
+    times = f" ×{len(run[0]):,}" if len(run[0]) > 1 else ""
+    return f'<mark class="unseen">{plain.code_point(run[1])}{times}</mark>'
+
+
+def _draw_gap(gap: regex.Match[str]) -> str:
+    """A long gap could pass for the end of the text."""
+    what = (
+        plain.count(gap[0].count("\n"), "line break")
+        if "\n" in gap[0]
+        else f"{len(gap[0]):,} spaces"
+    )
+    return f' <mark class="unseen">{what}</mark>' + ("\n" if "\n" in gap[0] else " ")
 
 
 @register.filter
@@ -54,12 +71,9 @@ def ticks(value: str) -> SafeString:
 @register.filter
 def literal(value: Any) -> SafeString:
     """A JSON value. A string shows bare, unless it could be taken for something else."""
-    if (
-        isinstance(value, str)
-        and value == value.strip()
-        and not re.match(r'$|["\[{]|(true|false|null)$', value)
-    ):
-        return exact(value)
+    odd = r"""$|["\[{\s]|(?s:.*)\s\Z|(true|false|null|[-+.\deE]+)\Z"""
+    if isinstance(value, str):
+        return format_html('"{}"', exact(value)) if re.match(odd, value) else exact(value)
     return exact(json.dumps(value, ensure_ascii=False, indent=2))
 
 
@@ -87,8 +101,10 @@ def running_out(moment: datetime) -> str:
 
 @register.filter
 def name(actor: str) -> str:
-    """`user:ana` is ana, and `run:4` is run 4. An agent cannot be named to look like a run."""
-    return actor.replace(":", " ") if actor.startswith("run:") else actor.rpartition(":")[2]
+    """Only a person goes by a bare name, so that nothing else can be named to look like one."""
+    kind, _, rest = actor.partition(":")
+    own = {"user": rest, "operator": "the operator", "sayso": "Sayso"}
+    return own.get(kind, f"{kind} {rest}")
 
 
 @register.filter

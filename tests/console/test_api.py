@@ -6,6 +6,7 @@ from django.test import Client
 from ledger import agents, log, trust
 from ledger.models import Decision
 from sayso.actions import QUESTION_KINDS, Action
+from sayso.errors import Refused
 from sayso.notes import Checkpoint
 from tests.support import acts
 
@@ -100,6 +101,13 @@ def test_a_token_can_be_limited_to_kinds(site, agent_with):
     assert till.post("/gates", ASK | {"action": ACTION | {"kind": "payment"}}).status_code == 201
 
 
+def test_an_agent_without_an_owner_is_the_first_admins(site, agent_with):
+    acts.set_policy("rules: [{name: r, match: {}, effect: ask, independent: true}]")
+    agent_with(agents.add_agent("early", None, actor="operator")).post("/gates", ASK)
+    with pytest.raises(Refused, match="independent"):
+        acts.decide(1, by="ana")
+
+
 def test_a_runs_own_questions_cannot_be_opened(bot):
     for kind in QUESTION_KINDS:
         problem(bot.post("/gates", ASK | {"action": ACTION | {"kind": kind}}), 403)
@@ -148,6 +156,8 @@ def with_params(text):
         ("{", 400, "not usable JSON"),
         (b"\xff", 400, "not usable JSON"),
         (with_params('{"a": 1, "a": 2}'), 400, "'a' appears twice"),
+        (with_params('{"a": 1e-400}'), 400, "send it as a string"),
+        (with_params('{"a": 0.12345678901234567890123}'), 400, "send it as a string"),
         (with_params('{"a": NaN}'), 400, "NaN"),
         (with_params('{"a": 9007199254740993}'), 400, "send it as a string"),
         (with_params('{"a": "\\ud800"}'), 400, "not valid Unicode"),
@@ -181,7 +191,7 @@ def test_a_malformed_address_is_a_problem(bot):
         "/precedents?target=%00",
     ):
         problem(bot.get(path), 422)
-    assert bot.get("/gates?before=" + "9" * 30).status_code == 200
+    assert bot.get("/gates?state=&before=" + "9" * 30).status_code == 200
 
 
 def test_a_run_over_the_api(bot, job, site, agent_with):

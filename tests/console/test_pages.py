@@ -41,6 +41,7 @@ def test_a_bad_address_is_a_plain_page(ben):
     for page in ("/gates/0/", "/gates/" + "9" * 30 + "/", "/runs/7/", "/ledger/99/", "/diffs/%00/"):
         assert "There is no" in text(ben.get(page), 404)
     assert "whole number" in text(ben.get("/?start=x"), 422)
+    assert ben.get("/accounts/login/?next=//[")["Location"] == "/"
     assert ben.get("/accounts/signup/").status_code == 404
 
 
@@ -95,6 +96,7 @@ def test_a_preset_is_recorded_as_one(ben):
     ("fields", "status", "message"),
     [
         ({"decision": "reject", "preset": "Looks right"}, 422, "Write a reason to reject"),
+        ({"decision": "reject", "reason": "\u200b"}, 422, "Write a reason to reject"),
         ({"decision": "defer"}, 422, "Write a reason to defer"),
         ({"decision": "defer", "reason": "x", "until": "soon"}, 422, "until: Enter a valid"),
         ({"decision": "defer", "reason": "x", "until": "2020-01-01"}, 422, "in the future"),
@@ -154,6 +156,25 @@ def test_an_agents_text_stays_text_and_hides_nothing(ben):
         assert not re.search("<script>x|[\u202e\u3164\x1b]", body)
         assert "U+202E</mark>" in body
     assert ben.get(f"/gates/{gate}/").text.count("z" * 50_000) == 2
+
+
+def test_an_agent_cannot_push_its_action_out_of_sight(ben):
+    params = {"body": "Hi" + "\n " * 80, "id": "100", "n": 100, "pad": "\u200b" * 100_000}
+    gate = acts.ask(Action(kind="send", target="x", params=params), summary="word " * 390)
+    response = ben.get(f"/gates/{gate}/")
+    assert len(re.search("<h1>(.*?) <small", response.text)[1]) <= 140
+    assert 'Params (4)body"Hi 80 line breaks "id"100"n100padU+200B ×100,000' in text(response)
+    assert len(response.content) < 20_000
+
+
+def test_damage_that_any_request_finds_stops_decisions(ben, site):
+    acts.decide(first := acts.ask(key="a"))
+    site.tamper(
+        "ledger_entry", "UPDATE ledger_entry SET leaf = replace(leaf, 'user:ben', 'user:cy')"
+    )
+    assert "not signed" in text(ben.get(f"/gates/{first}/"), 409)
+    assert "does not verify" in text(decide(ben, acts.ask(key="b")), 409)
+    assert site.sql("SELECT count(*) FROM ledger_alarm", role="sayso_worker") == [(1,)]
 
 
 def test_the_gate_page_shows_the_entries_and_not_the_row(ben, site):
@@ -230,7 +251,6 @@ def test_lists_take_a_fixed_number_of_queries(ben, count_queries, page):
 
 def test_the_ledger_page_shows_a_damaged_entry_as_damaged(ben, site):
     site.tamper("ledger_entry", "UPDATE ledger_entry SET leaf = 'x' WHERE idx = 2")
-    site.sayso("ledger", "verify", ok=False)
     page = text(ben.get("/ledger/"))
     assert "The ledger does not verify" in page
     assert page.count("Entry 2 is not a well-formed entry") == 2

@@ -49,7 +49,8 @@ def test_a_held_key_or_a_stray_enter_decides_nothing_more(url, open_page):
     page.wait_for_timeout(SETTLED)
     page.keyboard.down("a")
     page.keyboard.up("a")
-    page.get_by_label("Reason", exact=True).fill("Still thinking")
+    page.keyboard.type("bad")
+    expect(page.get_by_label("Reason", exact=True)).to_have_value("bad")
     page.keyboard.press("Enter")
     expect(page.locator("#hint")).to_contain_text("Press Esc")
     assert said(second) == []
@@ -86,6 +87,7 @@ def test_news_arrives_without_moving_the_selection_or_wiping_a_reason(url, open_
     expect(reason).to_be_focused()
     acts.decide(gate, "reject", by="ana", reason="No")
     expect(page.get_by_text("This gate is rejected. Its last entry is by ana")).to_be_visible()
+    expect(page.get_by_text("Your reason was not recorded: “Half typ”")).to_be_visible()
     showing(page, "Mine")
 
 

@@ -4,22 +4,26 @@ import json
 import pytest
 
 from ledger import audit, checkpoints, exports, log, stories, trust
+from ledger.gates import Requester
 from ledger.models import Entry
 from sayso import exports as files
 from sayso import merkle
 from sayso.errors import LedgerBroken
 from sayso.notes import Checkpoint, Signer
-from tests.support.acts import ask, decide, redeem
+from sayso.rules import Terms
+from sayso.story import Assessed, Redeemed
+from tests.support.acts import ask, decide, redeem, set_policy
 
 # Entries 0 to 8 set the site up.
-OPENED, DECIDED, LAST = 9, 10, 13
+OPENED, DECIDED, LAST = 9, 10, 14
+RUN = Requester("run:1", "bot", None)
 
 
 @pytest.fixture(autouse=True)
 def history(site):
     decide(gate := ask(key="a"), reason="Expected")
     redeem(gate)
-    ask(key="b"), ask(key="c")
+    ask(key="b"), ask(key="c", by=RUN), ask(key="z", by=RUN)
     assert checkpoints.sign().size == LAST + 1
 
 
@@ -38,9 +42,10 @@ def move(index, to):
 @pytest.mark.parametrize(
     ("table", "statements", "message"),
     [
-        ("entry", [edit(OPENED, "agent:bot", "agent:bob")], f"Entry {OPENED} was altered"),
+        ("entry", [edit(OPENED, "agent:bot", "agent:bob")], f"Entry {OPENED} .* not signed"),
         ("entry", [edit(DECIDED, "user:ben", "user:ana")], f"Entry {DECIDED} .* not signed"),
-        ("entry", [edit(LAST, "agent:bot", "agent:bob")], f"Entry {LAST}.* altered"),
+        ("entry", [edit(LAST, "run:1", "run:2")], f"Entry {LAST} was altered|{LAST}, or"),
+        ("entry", [edit(LAST - 1, "routine", "high")], f"Entry {LAST - 1} was altered"),
         ("entry", [edit(3, "{", "{ ")], "Entry 3 is not a well-formed"),
         ("entry", ["DELETE FROM ledger_entry WHERE idx = 4"], "Entry 4 is missing"),
         ("entry", [f"DELETE FROM ledger_entry WHERE idx = {LAST}"], f"Entry {LAST} is missing"),
@@ -78,7 +83,7 @@ def test_a_broken_ledger_stops_decisions_until_it_verifies_again(site):
 def test_no_checkpoint_is_signed_over_a_rewritten_tail(site):
     before = checkpoints.last()
     site.tamper("ledger_entry", f"DELETE FROM ledger_entry WHERE idx = {LAST}")
-    site.sql("DELETE FROM ledger_gate WHERE id = 3")
+    site.sql("DELETE FROM ledger_gate WHERE id = 4")
     ask(key="d"), ask(key="e")
     with pytest.raises(LedgerBroken, match="root hash differs"):
         checkpoints.sign()
@@ -96,7 +101,7 @@ def test_no_checkpoint_is_signed_over_hashes_that_a_worker_made_up(site):
 def test_appends_store_the_tree_that_the_leaves_give():
     with log.writing():
         for _ in range(120):
-            log.append("test.filler", "test")
+            log.append("test.filler", "sayso")
     tree = merkle.Frontier()
     for leaf in Entry.objects.order_by("index").values_list("leaf", flat=True):
         tree.append(leaf.encode())
@@ -126,9 +131,9 @@ def change(number, old, new):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (change(OPENED + 1, "agent:bot", "agent:bob"), f"Entry {OPENED} was altered"),
+        (change(OPENED + 1, "agent:bot", "agent:bob"), f"Entry {OPENED} .* not signed"),
         (change(DECIDED + 1, "approve", "reject"), f"Entry {DECIDED} .* not signed"),
-        (change(LAST + 1, "agent:bot", "agent:bob"), f"Entry {LAST}.* altered"),
+        (change(LAST + 1, "run:1", "run:2"), f"Entry {LAST} was altered|{LAST}, or"),
         (change(5, '"index": 4', '"index": 5'), "Entry 4 is listed as entry 5"),
         (change(-1, '"base64": "', '"base64": "AAAA'), "Blob .* altered"),
         (change(0, f"\\n{LAST + 1}\\n", f"\\n{LAST}\\n"), "checkpoint is not signed"),
@@ -165,12 +170,35 @@ def test_an_export_must_extend_a_checkpoint_that_was_seen_before():
         verify(new, since=Checkpoint(seen.size, b"f" * 32, ""))
 
 
-def test_a_receipt_proves_one_gates_entries():
-    receipt = exports.receipt(stories.load(1))
+def test_a_receipt_proves_all_of_one_gates_entries():
+    set_policy("rules: [{name: two, match: {}, effect: ask, approvals: 2}]")
+    decide(2), decide(2, by="cy"), redeem(2)
+    receipt = exports.receipt(2)
     for indent in (None, 2):
         assert verify([receipt.model_dump_json(indent=indent)]).story.state == "redeemed"
     with pytest.raises(LedgerBroken, match="not in the signed tree"):
         verify([receipt.model_dump_json().replace("agent:bot", "agent:bob")])
-    del receipt.entries[1]
-    with pytest.raises(LedgerBroken, match="not a legal move"):
+    receipt.entries.pop()
+    with pytest.raises(LedgerBroken, match="list of entries"):
         verify([receipt.model_dump_json()])
+
+
+def test_every_verifier_refuses_a_redemption_that_a_worker_made_up():
+    gate = ask(by=Requester("run:1", "bot", None))
+    with stories.moving(gate) as moment:
+        allowed = Assessed(terms=Terms(effect="allow"), policy=None)
+        stories.record(moment, "gate.reassessed", "sayso", data=allowed)
+        spent = Redeemed(digest=moment.story.digest, policy=None)
+        stories.record(moment, "gate.redeemed", "run:1", data=spent)
+    files = [list(exports.export()), [exports.receipt(gate).model_dump_json()]]
+    for check in (lambda: verify(files[0]), lambda: verify(files[1]), audit.verify):
+        with pytest.raises(LedgerBroken, match=f"redeems gate {gate} without authority"):
+            check()
+
+
+def test_a_worker_cannot_speak_for_an_agent(monkeypatch):
+    with monkeypatch.context() as without_a_key, stories.moving(2) as moment:
+        without_a_key.setattr(log, "_signers", [lambda: None])
+        stories.record(moment, "gate.withdrawn", "agent:bot")
+    with pytest.raises(LedgerBroken, match="not signed"):
+        stories.load(2)

@@ -80,6 +80,7 @@ def test_a_hollowed_out_guard_is_noticed(site):
             )
             for template in ("SELECT * FROM {}", "DELETE FROM {}", "INSERT INTO {} DEFAULT VALUES")
         ),
+        "DELETE FROM ledger_alarm",
         "UPDATE ledger_user SET role = 'admin'",
         "UPDATE workers_project SET runner = '/bin/sh'",
         "ALTER TABLE ledger_entry DISABLE TRIGGER ALL",

@@ -2,7 +2,7 @@
 
 import json
 
-from ledger import blobs, signing
+from ledger import blobs
 from tests.support import acts
 from tests.support.repositories import PASS_ALL, write_runner
 from workers import engine, projects
@@ -17,7 +17,6 @@ class Job:
             str(repository.path),
             runner=str(self.runner),
             actor="operator",
-            signer=signing.signer(),
         )
         contract = {
             "title": "Do it",

@@ -35,6 +35,5 @@ class Command(OperatorCommand):
             setup=options["setup"],
             checks=options["check"],
             actor=signing.OPERATOR,
-            signer=signing.signer(),
         )
         note(f"Added {project.name}, at {project.repo}.")

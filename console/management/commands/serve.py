@@ -1,5 +1,6 @@
 import os
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
+from ipaddress import ip_address
 from typing import Any
 
 from console import server
@@ -8,12 +9,21 @@ from ledger import home, people, trust
 from workers import sandbox
 
 
+def _address(host: str) -> str:
+    try:
+        return "127.0.0.1" if host == "localhost" else str(ip_address(host))
+    except ValueError:
+        raise ArgumentTypeError("give an IP address, such as 0.0.0.0") from None
+
+
 class Command(OperatorCommand):
     help = "Run the console, the API, a worker and the sweep."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--port", type=int, default=8000, help="default: 8000")
-        parser.add_argument("--host", default="127.0.0.1", help="the IP address to listen on")
+        parser.add_argument(
+            "--host", type=_address, default="127.0.0.1", help="the IP address to listen on"
+        )
         parser.add_argument(
             "--no-worker", action="store_true", help="when workers run by themselves"
         )

@@ -15,6 +15,11 @@
     for (const field of typed) {
       const twin = document.getElementById(field.id);
       if (twin && field.type !== "checkbox") twin.value = field.value;
+      if (!twin && field.id === "reason" && field.value) {
+        const lost = Object.assign(document.createElement("p"), { className: "dim" });
+        lost.textContent = `Your reason was not recorded: “${field.value}”`;
+        fresh.append(lost);
+      }
     }
     for (const fold of folds) document.getElementById(fold.id)?.toggleAttribute("open", fold.open);
     if (focused.id) document.getElementById(focused.id)?.focus({ preventScroll: true });

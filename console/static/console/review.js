@@ -46,6 +46,9 @@
       rows[at < 0 ? 0 : at + (event.key === "j" ? 1 : -1)]?.click();
     } else if (/^[ard]$/.test(event.key)) {
       chosen = $(`#decision [data-key="${event.key}"]`);
+    } else if (/^[\p{L}\p{N}]$/u.test(event.key)) {
+      // They are writing a reason. Left outside its box, its first "a" would approve the gate.
+      $("#reason")?.focus();
     }
     if (chosen) event.preventDefault();
     if (chosen && !event.repeat) chosen.click();
