@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test test-sqlite test-postgres lint lock
+.PHONY: demo test test-sqlite test-postgres test-more-clis lint lock
 
 demo:
 	@scripts/setup demo
@@ -12,6 +12,10 @@ test:
 
 test-sqlite test-postgres: test-%:
 	$(BIN)/pytest --database=$* -p no:cacheprovider $(ARGS)
+
+test-more-clis:
+	@scripts/setup test opencode-ai@1.19.5 @google/gemini-cli@0.72.0
+	$(BIN)/pytest -m more_clis $(ARGS)
 
 lint:
 	@scripts/setup lint

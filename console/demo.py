@@ -46,17 +46,15 @@ def seed() -> Seeded:
     user = people.add_user("demo", User.Role.ADMIN, None, actor=OPERATOR)
     policy_changes.set_policy("policy.yaml", _POLICY, actor=OPERATOR)
     repository = create_repository(home.path("shop"))
-    project = projects.add_project(
-        "shop",
-        str(repository),
-        runner=str(demo.WORKER),
-        checks=[demo.CHECK],
-        actor=OPERATOR,
-    )
+    project = projects.draft("shop", str(repository), str(demo.WORKER))
+    project.checks = [demo.CHECK]
+    projects.save(project, actor=OPERATOR)
     token = agents.add_agent("local", user, actor=OPERATOR)
     submitter = agents.requester(Agent.objects.get(name="local"), "push")
-    for issue in demo.issues():
-        engine.submit(project, issue.name, issue.read_text(encoding="utf-8"), by=submitter)
+    issues = [
+        engine.Submission(project, path.name, path.read_text("utf-8")) for path in demo.issues()
+    ]
+    engine.submit(issues, by=submitter)
     support_token = agents.add_agent("support-bot", user, ["payment"], actor=OPERATOR)
     return Seeded(people.issue_link(user), token, support_token, repository)
 

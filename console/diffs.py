@@ -49,7 +49,7 @@ def files(digest: str) -> list[File]:
     # Only \n ends a line for git; a carriage return or form feed is part of one.
     for row in readable(blobs.get(digest)).split("\n")[:-1]:
         if row.startswith("diff --git "):
-            # Renames are not detected, so the two names are the same.
+            # The two names are the same, unless the lines below say that it was renamed.
             names = row.removeprefix("diff --git ")
             found.append(File(len(found), names[len(names) // 2 + 1 :].replace("b/", "", 1)))
             continue
@@ -79,6 +79,11 @@ def _read_header(file: File, row: str) -> None:
         file.binary = True
     elif words in ("new file mode", "deleted file mode"):
         file.notes.append(f"{words.split()[0]} {_MODES.get(mode, mode)}")
+    elif row.startswith("rename from "):
+        file.name = row.removeprefix("rename from ")
+    elif row.startswith("rename to "):
+        file.name += f" → {row.removeprefix('rename to ')}"
+        file.notes.append("renamed")
     elif words == "new mode":
         file.notes.append("made executable" if mode == "100755" else "no longer executable")
     elif row.startswith("index ") and mode == "120000":

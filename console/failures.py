@@ -6,31 +6,21 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
-from sayso.errors import BadInput, Forbidden, LedgerBroken, NotFound, Refused, SaysoError
-from sayso.text import shorten, visible
+from sayso.errors import SaysoError
+from sayso.text import visible
 from sayso.wire import Problem
 
 PROBLEM = "application/problem+json"
-_STATUS = {BadInput: 422, NotFound: 404, Forbidden: 403, Refused: 409, LedgerBroken: 409}
-
-
-def status_of(error: SaysoError) -> int:
-    return _STATUS.get(type(error), 503)
 
 
 def explain(request: HttpRequest, error: SaysoError) -> HttpResponse:
-    cause = "ledger_broken" if isinstance(error, LedgerBroken) else getattr(error, "cause", None)
-    return respond(request, status_of(error), str(error), cause)
+    return respond(request, error.status, str(error), error.cause)
 
 
 def problem(status: int, detail: str, cause: str | None = None) -> HttpResponse:
-    body = Problem(
-        title=HTTPStatus(status).phrase,
-        status=status,
-        detail=visible(shorten(detail, 2000)),
-        cause=cause,
+    return HttpResponse(
+        Problem.of(status, detail, cause).model_dump_json(exclude_none=True), PROBLEM, status
     )
-    return HttpResponse(body.model_dump_json(exclude_none=True), PROBLEM, status)
 
 
 def respond(

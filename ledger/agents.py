@@ -7,8 +7,8 @@ from ledger import log, people
 from ledger.gates import Requester
 from ledger.models import Agent, Token, User
 from sayso import canonical
-from sayso.actions import QUESTION_KINDS, Kind
-from sayso.errors import BadInput, Forbidden
+from sayso.actions import Kind
+from sayso.errors import BadInput
 from sayso.schema import Name, checked
 
 
@@ -41,10 +41,8 @@ def authenticate(secret: str) -> Agent | None:
 
 def requester(agent: Agent, kind: str) -> Requester:
     """Raises Forbidden if this agent may not ask about that kind of action."""
-    if kind in QUESTION_KINDS:
-        raise Forbidden(f"Only Sayso itself opens gates of the kind `{kind}`.")
-    if agent.kinds and kind not in agent.kinds:
-        raise Forbidden(f"This token is limited to {', '.join(agent.kinds)}, and this is a {kind}.")
     # An agent that was added before there was anyone to own it is the first admin's.
     owner = agent.owner or people.first_admin()
-    return Requester(agent.actor, agent.name, owner.actor if owner else None)
+    asking = Requester(agent.actor, agent.name, owner.actor if owner else None, agent.kinds)
+    asking.require(kind)
+    return asking

@@ -1,16 +1,17 @@
 """Every move on a gate, except a person's decision."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db.models import Max
 from django.utils import timezone
 
-from ledger import blobs, log, policies, stories, trust
+from ledger import blobs, halts, log, policies, stories, trust
 from ledger.models import Gate, Redemption
 from ledger.stories import SAYSO, Facts
 from sayso import canonical
-from sayso.actions import Action, GateRequest
+from sayso.actions import QUESTION_KINDS, Action, GateRequest
 from sayso.errors import Forbidden, Refused
 from sayso.story import OPEN, Opened, Outcome, Redeemed, Reported, Story
 
@@ -24,6 +25,17 @@ class Requester:
     actor: str
     agent: str
     owner: str | None
+    kinds: Sequence[str] = ()
+    """The only kinds that it may ask about, if any are given."""
+
+    def require(self, kind: str) -> None:
+        """For a request that comes from an agent, and not from Sayso itself."""
+        if kind in QUESTION_KINDS:
+            raise Forbidden(f"Only Sayso itself opens gates of the kind `{kind}`.")
+        if self.kinds and kind not in self.kinds:
+            raise Forbidden(
+                f"This token is limited to {', '.join(self.kinds)}, and this is a {kind}."
+            )
 
 
 def open_gate(
@@ -83,6 +95,8 @@ def redeem(gate: int | str, action: Action, *, actor: str, key: str | None = Non
         if key and story.redeemed and story.redeemed.key == _digest_of(key):
             return story
         story.require("gate.redeemed")
+        if halt := halts.current():
+            raise Refused("stopped", f"{halt.actor.removeprefix('user:')} has stopped all agents.")
         assessed = policies.current().assess(
             kind=action.kind, target=action.target, agent=story.opened.agent
         )

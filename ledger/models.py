@@ -137,6 +137,11 @@ class Gate(models.Model):
             models.Index(fields=["changed_at"], name="gate_by_change"),
         ]
 
+    @property
+    def ours(self) -> bool:
+        """Whether Sayso itself asked, and not an agent, inside a run or outside."""
+        return self.requester == self.origin
+
 
 class Decision(AppendOnly):
     worker_may = "SELECT"

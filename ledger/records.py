@@ -11,7 +11,7 @@ from ledger.models import Gate
 from ledger.stories import Facts
 from sayso.actions import Action, Claims
 from sayso.story import Story
-from sayso.wire import DecisionView, OutcomeView, Precedent
+from sayso.wire import DecisionView, GateView, OutcomeView, Precedent
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,28 @@ class Record:
             for entry in self.story.entries
             if entry.type == "gate.decided"
         ]
+
+    def view(self, server: str) -> GateView:
+        story = self.story
+        return GateView(
+            **dict(self.claims),
+            id=story.gate,
+            url=f"{server}/gates/{story.gate}/",
+            state=story.state,
+            digest=story.digest,
+            action=self.action,
+            requester=story.requester,
+            why=self.facts.details.get("why"),
+            rule=story.terms.rule,
+            risk=story.terms.risk,
+            approvals=story.counted,
+            approvals_needed=story.needed,
+            decisions=self.decisions,
+            outcome=self.outcome,
+            created_at=story.opening.time,
+            expires_at=story.expires_at,
+            deferred_until=story.resumes_at,
+        )
 
     @property
     def answer(self) -> bytes | None:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import nullcontext
 from pathlib import Path
@@ -17,6 +18,18 @@ from tests.support.site import PASSWORD, Site
 hypothesis.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.load_profile("seeded")
 _PEOPLE = {"ana": "admin", "ben": "approver", "cy": "approver", "audrey": "auditor"}
+# No test may meet this machine's own installation, or its sign-in to any model.
+_NOT_OURS = (
+    "SAYSO_",
+    "REDIS_URL",
+    "ANTHROPIC_",
+    "CLAUDE",
+    "OPENAI_",
+    "CODEX_",
+    "GEMINI_",
+    "GOOGLE_",
+    "CURSOR_",
+)
 _numbers = itertools.count()
 
 
@@ -25,7 +38,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    for name in [name for name in os.environ if name.startswith(("SAYSO_", "REDIS_URL"))]:
+    for name in [name for name in os.environ if name.startswith(_NOT_OURS)]:
         del os.environ[name]
     unused = tempfile.TemporaryDirectory(prefix="sayso-tests-")
     config.add_cleanup(unused.cleanup)
@@ -33,6 +46,7 @@ def pytest_configure(config):
     os.environ.update(
         SAYSO_HOME=f"{unused.name}/home",
         XDG_CONFIG_HOME=f"{unused.name}/config",
+        CODEX_HOME=f"{unused.name}/codex",
         DATABASE_URL="postgresql://sayso_web@127.0.0.1/unused" if on_postgres else "",
         DJANGO_SETTINGS_MODULE="console.settings",
         # Playwright keeps an event loop running in the thread that the tests use.
@@ -43,10 +57,12 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Between them, the two passes run every test."""
+    """Between them, the two passes run every test but those of `make test-more-clis`."""
     on_postgres = config.option.database == "postgres"
 
     def belongs(item):
+        if item.get_closest_marker("more_clis"):
+            return config.option.markexpr == "more_clis"
         if item.get_closest_marker("postgres"):
             return on_postgres
         repeats = "postgres" in item.fixturenames and not item.get_closest_marker("sqlite")
@@ -148,3 +164,21 @@ def job(site, repository):
     yield lambda *scripts, **contract: Job(repository, *scripts, **contract)
     if not trust.alarm():
         audit.verify(projections.verify)
+
+
+@pytest.fixture
+def model(site, monkeypatch):
+    """The mock model, with a dummy key, as every provider of this process and of the site's."""
+    from tests.support import mock_model
+
+    with mock_model.serve() as server:
+        addresses = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
+        keys = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY")
+        env = dict.fromkeys(addresses, f"http://{server.address}") | dict.fromkeys(
+            keys, mock_model.KEY
+        )
+        env["PATH"] = f"{sys.prefix}/clis/node_modules/.bin:{os.environ['PATH']}"
+        site.env |= env
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        yield server

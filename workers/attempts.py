@@ -24,31 +24,43 @@ class Finding:
     seconds: float = 0
 
 
-def start(node: Node, number: int, prompt: str, *, confined: bool) -> Attempt:
-    attempt = Attempt(node=node, number=number, state="running", base=node.base, confined=confined)
-    data = {"base": node.base, "confined": confined}
-    _record(attempt, "attempt.started", data, {"prompt": prompt.encode()})
+@dataclass(frozen=True)
+class Grade:
+    attempt: Attempt
+    findings: Sequence[Finding]
+    evaluation: str = ""
+
+
+def start(node: Node, number: int, facts: Mapping[str, Any], **texts: str) -> Attempt:
+    """An attempt that was paused starts again under its own number."""
+    attempt = node.attempts.filter(number=number).first() or Attempt(node=node, number=number)
+    data = {**facts, "state": "running", "base": node.base, "round": node.round}
+    _record(attempt, "attempt.started", data, {name: text.encode() for name, text in texts.items()})
     return attempt
 
 
-def record_change(
-    attempt: Attempt, commit: str, *, bundle: bytes, diff: bytes, output: str
-) -> None:
-    attempt.commit = commit
-    contents = {"bundle": bundle, "diff": diff, "output": output.encode()}
-    _record(attempt, "attempt.committed", {"commit": commit}, contents)
+def record_work(attempt: Attempt, contents: Mapping[str, bytes], *, unchanged: bool) -> None:
+    _record(attempt, "attempt.worked", {"unchanged": unchanged}, contents)
 
 
-def finish(
-    attempt: Attempt, contract: Contract, findings: Sequence[Finding], **outputs: str
-) -> None:
+def hand_in(attempt: Attempt, commit: str) -> None:
+    _record(attempt, "attempt.committed", {"commit": commit}, {})
+
+
+def pause_any(node: Node, why: str) -> None:
+    """Sets aside an attempt whose maker has not finished. One with a commit awaits its checks."""
+    if attempt := node.attempts.filter(state="running", commit="").last():
+        _record(attempt, "attempt.paused", {"state": "paused"}, {"pause": why.encode()})
+
+
+def finish(grade: Grade, contract: Contract, used: Mapping[str, Any]) -> None:
     """It passes only with a pass for the change and for every check: silence is a failure."""
-    for finding in findings:
-        record_verdict(attempt, finding)
-    passed = {finding.number for finding in findings if finding.passed}
-    attempt.state = "passed" if passed == {CHANGE, *contract.numbered()} else "failed"
-    contents = {name: text.encode() for name, text in outputs.items() if text}
-    _record(attempt, "attempt.finished", {"state": attempt.state}, contents)
+    for finding in grade.findings:
+        record_verdict(grade.attempt, finding)
+    passed = {finding.number for finding in grade.findings if finding.passed}
+    state = "passed" if passed == {CHANGE, *contract.numbered()} else "failed"
+    contents = {"evaluation": grade.evaluation.encode()}
+    _record(grade.attempt, "attempt.finished", {"state": state, "used": dict(used)}, contents)
 
 
 def record_verdict(attempt: Attempt, finding: Finding) -> None:
@@ -86,6 +98,7 @@ def verdicts(attempts: Sequence[Attempt], contract: Contract) -> dict[int, list[
                 verdict="pass" if row.passed else "fail",
                 evidence=evidence[row.evidence].decode(),
                 seconds=row.milliseconds / 1000,
+                before=attempt.before.get(str(row.number)),
             )
             for row in rows
             if row.attempt_id == attempt.pk
@@ -97,9 +110,10 @@ def verdicts(attempts: Sequence[Attempt], contract: Contract) -> dict[int, list[
 def _record(
     attempt: Attempt, type: str, data: Mapping[str, Any], contents: Mapping[str, bytes]
 ) -> None:
-    """Each blob's name is also the attempt's column for it."""
-    for column, digest in _append(attempt, type, data, contents).blobs.items():
-        setattr(attempt, column, digest)
+    """Each field's and each blob's name is also the attempt's column for it."""
+    entry = _append(attempt, type, data, {name: blob for name, blob in contents.items() if blob})
+    for column, value in {**data, **entry.blobs}.items():
+        setattr(attempt, column, value)
     attempt.save()
 
 

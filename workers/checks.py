@@ -1,34 +1,43 @@
-"""Runs a contract's `run` and `file` checks on a fresh checkout of the attempt's commit."""
+"""Runs a contract's `run` and `file` checks on a fresh checkout of a commit."""
 
-from sayso.contracts import Check, Contract
+from collections.abc import Mapping
+
+from sayso.contracts import Check
 from workers.attempts import Finding
-from workers.processes import Finished
-from workers.quarantine import WORKSPACE, Quarantine
-from workers.sandbox import Sandbox
+from workers.bench import Bench
+from workers.changes import Unusable
 
 
-def shell(box: Sandbox, command: str) -> Finished:
-    """A command of several lines, or a pipeline, fails if any part of it does."""
-    return box.run(["bash", "-e", "-o", "pipefail", "-c", "--", command], write=[WORKSPACE])
-
-
-def measure(box: Sandbox, repository: Quarantine, contract: Contract, commit: str) -> list[Finding]:
-    """In order and in one checkout, so that a check can use what an earlier one built."""
-    set_up = None
-    if contract.numbered("run"):
-        repository.checkout(commit)
-        set_up = shell(box, contract.setup) if contract.setup else None
+def measure(
+    bench: Bench, checks: Mapping[int, Check], commit: str, seconds: float = float("inf")
+) -> list[Finding]:
+    """In order and in one checkout, so that a check can use what an earlier one built. `seconds`
+    is for them all."""
+    supervisor, not_run = bench.supervisor, None
+    if any(check.run for check in checks.values()):
+        try:
+            bench.prepare(commit)
+        except Unusable as error:
+            not_run = f"Not run, because set-up failed on this change.\n{error}"
+    supervisor.hosts.blocked.clear()
     findings = []
-    for number, check in contract.numbered("run", "file").items():
+    for number, check in checks.items():
         if check.run is None:
-            findings.append(_check_file(number, check, repository.file(commit, str(check.file))))
-        elif set_up and set_up.status != 0:
-            evidence = f"{set_up.output}\nNot run: the set-up command {set_up.ending}."
-            findings.append(Finding(number, False, evidence.lstrip()))
+            findings.append(
+                _check_file(number, check, bench.repository.file(commit, str(check.file)))
+            )
+        elif not_run:
+            findings.append(Finding(number, False, not_run))
         else:
-            done = shell(box, check.run)
-            evidence = f"{done.output.rstrip()}\nThe command {done.ending}."
+            supervisor.live.begin(
+                f"Check {number}" + " on the base commit" * (commit == bench.base)
+            )
+            done = bench.shell(check.run, "check", seconds)
+            seconds -= done.seconds
+            remarks = bench.remarks() if done.status != 0 else ""
+            evidence = f"{done.output.rstrip()}\n{remarks}The command {done.ending}."
             findings.append(Finding(number, done.status == 0, evidence.lstrip("\n"), done.seconds))
+            not_run = "Not run: the time had run out." if done.cut == "time" else None
     return findings
 
 

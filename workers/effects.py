@@ -4,17 +4,15 @@ from pathlib import Path
 
 from ledger import blobs, gates, records
 from ledger.records import Record
-from sayso.actions import Action, Brief
+from sayso.actions import Action
 from sayso.errors import Refused, SaysoError
 from sayso.story import Outcome
-from workers import engine, questions
+from workers import briefs, engine, questions
 from workers.git import GitFailed, without_credentials
 from workers.leases import Lease
 from workers.mirrors import Mirror
 from workers.models import Effect, Job
 from workers.quarantine import Quarantine
-
-_CLAIM = 2000
 
 
 def work(lease: Lease[Effect], root: Path) -> None:
@@ -65,7 +63,6 @@ class Push:
         tip = tips.get(effect.branch)
         landed, diverged = self._has_landed(tip), self._has_diverged(tip)
         commits = self._repository.missing_from(tips.values(), self._commit)
-        said = blobs.get(attempt.output).decode().strip()
         checks = attempt.verdicts.exclude(number=0).count()
         with self._lease.writing(release=True):
             if landed:
@@ -74,16 +71,15 @@ class Push:
                 why = f"{effect.branch} moved during the run, and Sayso never overwrites a branch."
                 questions.escalate(effect, note="branch moved", why=why, base=tip)
             else:
-                questions.ask(
-                    effect,
+                gate = questions.put(
+                    effect.run,
                     self._action(tip),
                     note=f"{checks} of {checks} checks",
-                    context=f"attempt {attempt.number} of {self._node.max_attempts}",
+                    context=f"attempt {attempt.number} of {self._node.limits['attempts']}",
                     details={"attempt": attempt.number, "commits": commits},
-                    brief=Brief(reasoning="…" * (len(said) > _CLAIM) + said[-_CLAIM:])
-                    if said
-                    else None,
+                    brief=briefs.of(attempt),
                 )
+                effect.move(Job.State.WAITING, gate)
             engine.advance(effect.run_id)
 
     def perform(self, record: Record) -> None:
@@ -94,7 +90,7 @@ class Push:
             with self._lease.writing():
                 gates.redeem(gate, action, actor=effect.run.actor)
         except Refused as refusal:
-            if gates.present(gate).state == "approved":
+            if refusal.cause != "stopped" and gates.present(gate).state == "approved":
                 raise SaysoError(f"The push was not made. {refusal}") from None
             with self._lease.writing(release=True):
                 effect.move(Job.State.WAITING, gate)

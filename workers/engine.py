@@ -1,31 +1,68 @@
 """Moves a run on from what its rows and gates say. It is safe to call at any time, any number of
 times, and does nothing slow: workers do the jobs that it makes due."""
 
-from ledger import gates, log, records
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ledger import gates, log, policies, records
 from ledger.gates import Requester
 from ledger.records import Record
 from sayso.errors import BadInput, Refused
-from sayso.routing import Scope
+from sayso.limits import Amounts, Budget
+from sayso.routing import Plan, Scope
 from sayso.story import UNDECIDED
 from sayso.wire import LIVE_RUN
-from workers import questions, runs
-from workers.models import Effect, Job, Node, Project, Run
+from workers import adapters, questions, runs
+from workers.models import Batch, Effect, Job, Node, Project, Run
 
 
-def submit(project: Project, filename: str, source: str, *, by: Requester) -> Run:
-    planned = runs.plan(project, filename, source)
+@dataclass(frozen=True)
+class Submission:
+    project: Project
+    filename: str
+    source: str
+
+
+def submit(
+    submissions: Sequence[Submission], *, by: Requester, budget: Budget | None = None
+) -> list[Run]:
+    """All of them or, if any is malformed, none."""
+    plans = [runs.plan(item.project, item.filename, item.source) for item in submissions]
+    if budget and budget.cost:
+        _require_cost(submissions, plans)
+    submitted = []
     with log.writing():
-        node = runs.create(project, filename, source, planned, by=by)
-        if planned.contract:
-            runs.freeze(node, planned.contract)
-        else:
-            questions.hand_over(node, planned)
-        return advance(node.run_id)
+        batch = (
+            Batch.objects.create(budget=budget.model_dump(exclude_none=True)) if budget else None
+        )
+        for item, planned in zip(submissions, plans, strict=True):
+            node = runs.create(
+                item.project, item.filename, item.source, planned, by=by, batch=batch
+            )
+            if planned.contract:
+                runs.freeze(node, planned.contract)
+            else:
+                questions.hand_over(node, planned)
+            submitted.append(advance(node.run_id))
+    return submitted
+
+
+def _require_cost(submissions: Sequence[Submission], plans: Sequence[Plan]) -> None:
+    """A budget in money that nothing measures would only look like a limit."""
+    policy = policies.current().policy
+    for item, planned in zip(submissions, plans, strict=True):
+        for role in (planned.draft.role, "evaluator"):
+            runner = item.project.runner_for(role, policy.role(role))
+            if runner not in adapters.BY_NAME or not adapters.BY_NAME[runner].reports_cost:
+                raise BadInput(
+                    f"{runner} does not report cost. Give the budget in tokens, turns or time."
+                )
 
 
 def advance(run_id: int) -> Run:
     with log.writing():
         run = Run.objects.select_related("project").get(pk=run_id)
+        questions.take_access(run)
         while run.state in LIVE_RUN and _step(run):
             pass
         return run
@@ -55,7 +92,12 @@ def _step(run: Run) -> bool:
 
 def _answer(run: Run, job: Job, record: Record) -> bool:
     story, action = record.story, record.action
-    if story.state != "approved":
+    if action.kind == "access":
+        # Allowed or not, the work goes on. One that is still approved cannot be redeemed just now.
+        if story.state == "approved":
+            return False
+        job.move(Job.State.DUE)
+    elif story.state != "approved":
         _end_unapproved(run, record)
     elif action.kind == "push":
         # The worker that pushes redeems, just before it acts.
@@ -91,8 +133,7 @@ def _act(run: Run, job: Job, record: Record) -> str:
     node: Node = run.nodes.get(name=params["node"])
     runs.extend(
         node,
-        attempts=params["attempts"],
-        seconds=params["seconds"],
+        Amounts(**params["limits"]),
         base=params["base"],
         guidance="\n\n".join(written),
         gate=record.story.gate,

@@ -9,7 +9,7 @@ from pydantic import BaseModel, StrictInt, ValidationError
 from sayso import canonical
 from sayso.schema import explain, field_name
 from workers.attempts import Finding
-from workers.processes import Finished
+from workers.runners import Result
 
 _START = re.compile(r'\{\s*"checks"\s*:')
 
@@ -24,28 +24,29 @@ class _Answer(BaseModel):
     checks: list[_Judged]
 
 
-def findings(done: Finished, numbers: Collection[int]) -> list[Finding]:
+def findings(result: Result, numbers: Collection[int]) -> list[Finding]:
+    done = result.done
     try:
-        judged = _read(done, numbers)
+        judged = _read(result, numbers)
     except ValueError as error:
-        said = f"The evaluator gave no usable verdict: {error}."
+        said = (
+            f"{str(done.stderr)[-1000:]}\nThe evaluator gave no usable verdict: {error}.".lstrip()
+        )
         return [Finding(number, False, said, done.seconds) for number in numbers]
     return [
         Finding(item.id, item.verdict == "pass", item.evidence, done.seconds) for item in judged
     ]
 
 
-def _read(done: Finished, numbers: Collection[int]) -> list[_Judged]:
-    if done.status != 0:
-        raise ValueError(f"it {done.ending}")
-    text = str(done.stdout).rstrip().removesuffix("```")
+def _read(result: Result, numbers: Collection[int]) -> list[_Judged]:
+    if result.done.status != 0:
+        raise ValueError(f"it {result.done.ending}")
+    text = result.answer.rstrip().removesuffix("```")
     starts = [found.start() for found in _START.finditer(text)]
     if not starts:
-        raise ValueError('its output does not end with {"checks": …}')
+        raise ValueError('its output must end with a JSON object that starts {"checks":')
     try:
-        value = canonical.loads(text[starts[-1] :])
-        canonical.dumps(value)
-        judged = _Answer.model_validate(value).checks
+        judged = _Answer.model_validate(canonical.strict(text[starts[-1] :])).checks
     except ValidationError as error:
         place, message = explain(error.errors()[0])
         raise ValueError(f"{field_name(place)}: {message}") from None

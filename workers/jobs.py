@@ -7,6 +7,7 @@ from pathlib import Path
 from django.db import InterfaceError, OperationalError
 
 from sayso.errors import LedgerBroken, SaysoError
+from sayso.text import visible
 from workers import effects, engine, leases, loop, scratch
 from workers.leases import Claimed, Lease, LeaseLost
 from workers.models import Effect, Node
@@ -21,7 +22,7 @@ def do(kind: str, pk: int) -> None:
         else:
             _do(Effect, pk, effects.work, effects.give_up)
     except LeaseLost:
-        logger.warning("The lease on %s %s passed to another worker.", kind, pk)
+        logger.info("The %s %s was stopped, or passed to another worker.", kind, pk)
 
 
 def _do(
@@ -41,7 +42,7 @@ def _do(
             # Nothing can be recorded now. The lease runs out, and the sweep finds the job again.
             raise
         except (SaysoError, OSError) as error:
-            why = str(error)
+            why = visible(str(error))
         except Exception as error:
             logger.exception("The job %s failed.", leases.name(lease.job))
             why = f"Sayso failed unexpectedly ({type(error).__name__}). The worker's log has more."

@@ -4,19 +4,23 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
 from django.conf import settings
 from django.db import Error, connection
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from ledger import log
+from ledger import halts, log
+from sayso.errors import LedgerBroken
+from sayso.limits import Amounts
 from workers.models import Effect, Job, Node
+from workers.supervision import Live, Meter, Paused
 
 Claimed = TypeVar("Claimed", Node, Effect)
+_LOOK_SECONDS = 0.5
 logger = logging.getLogger(__name__)
 
 
@@ -25,8 +29,14 @@ class LeaseLost(Exception):
 
 
 def claimable(model: type[Claimed]) -> QuerySet[Claimed]:
-    free = Q(lease_until=None) | Q(lease_until__lt=timezone.now())
-    return model.objects.filter(free, state=Job.State.DUE).order_by("id")
+    if halts.current():
+        return model.objects.none()
+    now = timezone.now()
+    jobs = model.objects.filter(state=Job.State.DUE).exclude(lease_until__gte=now)
+    if model is Node:
+        busy = Node.objects.filter(state=Job.State.DUE, lease_until__gte=now, batch__isnull=False)
+        jobs = jobs.exclude(pk__in=Node.objects.filter(batch__in=busy.values("batch")))
+    return jobs.exclude(not_before__gt=now).order_by("id")
 
 
 def name(job: Job) -> str:
@@ -36,42 +46,51 @@ def name(job: Job) -> str:
 class Lease(Generic[Claimed]):
     def __init__(self, job: Claimed) -> None:
         self.job: Claimed = job
-        self._row: QuerySet[Claimed] = type(job).objects.filter(pk=job.pk, fence=job.fence)
-        self._began = time.monotonic() - job.seconds
+        self.meter, self.live = Meter(Amounts(**job.used), Amounts()), Live()
+        self._held: QuerySet[Claimed] = type(job).objects.filter(
+            pk=job.pk, fence=job.fence, state=Job.State.DUE, lease_until__isnull=False
+        )
         self._released = threading.Event()
-        self._lost = False
-
-    @property
-    def seconds(self) -> float:
-        """The job's working time, under this lease and all before it."""
-        return time.monotonic() - self._began
+        self._lost = self._halted = False
 
     def check(self) -> None:
         if self._lost:
             raise LeaseLost
+        if self._halted:
+            raise Paused("All agents were stopped.")
 
     @contextmanager
     def writing(self, *, release: bool = False) -> Iterator[None]:
         """A transaction that commits only while this is still the job's latest lease."""
         with log.writing():
-            self.job.seconds = self.seconds
-            until = None if release else _expiry()
-            held = self._row.filter(state=Job.State.DUE, lease_until__isnull=False)
-            if not held.update(lease_until=until, seconds=self.job.seconds):
+            now = {
+                "used": self.meter.used.model_dump(),
+                "lease_until": None if release else _expiry(),
+                "activity": "" if release else self.live.activity,
+                "live": "" if release else self.live.output,
+            }
+            if not self._held.update(**now):
                 self._lost = True
                 raise LeaseLost
+            for column, value in now.items():
+                setattr(self.job, column, value)
             yield
 
-    def _renew(self) -> None:
-        while not self._released.wait(_beat()):
+    def _keep(self) -> None:
+        """Looks out for a stop, publishes the live view when it changes, and renews the lease."""
+        shown, renewed = ("", ""), time.monotonic()
+        while not (self._lost or self._released.wait(min(_LOOK_SECONDS, _beat()))):
             try:
-                with self.writing():
-                    pass
-            except LeaseLost:
-                break
-            except Error as error:
+                self._lost, self._halted = not self._held.exists(), bool(halts.current())
+                view = (self.live.activity, self.live.output)
+                if view != shown or time.monotonic() - renewed >= _beat():
+                    with suppress(LeaseLost), self.writing():
+                        shown, renewed = view, time.monotonic()
+            except (Error, LedgerBroken) as error:
                 logger.warning("The lease %s was not renewed: %s", name(self.job), error)
                 connection.close()
+                # Nobody could stop these agents now, and another worker may soon have the job.
+                self._lost = time.monotonic() - renewed > settings.SAYSO_LEASE_SECONDS
         connection.close()
 
 
@@ -83,14 +102,14 @@ def claim(model: type[Claimed], pk: int) -> Iterator[Lease[Claimed] | None]:
         if job:
             if job.lease_until:
                 # Its last worker died. Charging for that bounds a job that kills every worker.
-                job.seconds += _beat()
+                job.used["time"] = job.used.get("time", 0) + _beat()
             job.fence, job.lease_until = job.fence + 1, _expiry()
-            job.save(update_fields=["fence", "lease_until", "seconds"])
+            job.save(update_fields=["fence", "lease_until", "used"])
     if job is None:
         yield None
         return
     lease = Lease(job)
-    threading.Thread(target=lease._renew, name=name(job), daemon=True).start()
+    threading.Thread(target=lease._keep, name=name(job), daemon=True).start()
     try:
         yield lease
     finally:

@@ -18,8 +18,8 @@ def is_path(url: str) -> bool:
 class Mirror:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._name = f"mirror-{project.pk}"
-        self.path = home.path("mirrors", f"{project.pk}.git")
+        self._name = f"mirror-{project.name}-{sha256(project.repo.encode()).hexdigest()[:8]}"
+        self.path = home.path("mirrors", self._name)
         with home.locked(self._name):
             if not (self.path / "HEAD").exists():
                 self.path.mkdir(parents=True, exist_ok=True)
@@ -36,7 +36,7 @@ class Mirror:
                 return str(Path(repo, url).resolve()) if is_path(url) else url
         except (GitFailed, OSError):
             pass
-        raise SaysoError(f"{repo} has no remote named {remote}. Add it, or change the contract.")
+        raise SaysoError(f"{repo} has no remote named {remote}. Add one with `git remote add`.")
 
     def head(self) -> str:
         """The commit that the project's repository is on now."""

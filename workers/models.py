@@ -5,6 +5,7 @@ from typing import ClassVar
 from django.db import models
 
 from ledger.models import AppendOnly, Entry, Gate
+from sayso.roles import READ_ONLY, Role
 
 _WORKABLE = "SELECT, INSERT, UPDATE"
 
@@ -18,6 +19,12 @@ class Project(models.Model):
     evaluator = models.TextField()
     setup = models.TextField()
     checks = models.JSONField()
+    hosts = models.JSONField()
+    env = models.JSONField()
+    """Where its package managers find their registries."""
+
+    def runner_for(self, name: str, role: Role | None) -> str:
+        return (role and role.runner) or (self.evaluator if name in READ_ONLY else self.runner)
 
 
 class Run(models.Model):
@@ -26,6 +33,8 @@ class Run(models.Model):
     project = models.ForeignKey(Project, models.PROTECT)
     agent = models.CharField(max_length=64, db_index=True)
     owner = models.CharField(max_length=100)
+    kinds = models.JSONField()
+    """Those of the token that submitted it, which bind its maker too."""
     title = models.TextField()
     label = models.TextField()
     filename = models.TextField()
@@ -56,8 +65,11 @@ class Job(models.Model):
     gate = models.ForeignKey(Gate, models.PROTECT, null=True, related_name="+")
     fence = models.IntegerField(default=0)
     lease_until = models.DateTimeField(null=True)
-    seconds = models.FloatField(default=0)
-    """How long it has been worked on."""
+    used = models.JSONField(default=dict)
+    not_before = models.DateTimeField(null=True)
+    activity = models.TextField()
+    """What its worker is doing now or, until `not_before`, why none is."""
+    live = models.TextField()
 
     class Meta:
         abstract = True
@@ -67,11 +79,21 @@ class Job(models.Model):
         self.save(update_fields=["state", "gate"])
 
 
+class Batch(models.Model):
+    """Runs under one budget. They take turns, so that together they never pass it."""
+
+    worker_may: ClassVar[str] = "SELECT"
+
+    budget = models.JSONField()
+
+
 class Node(Job):
     name = models.CharField(max_length=64)
+    batch = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="nodes")
     base = models.CharField(max_length=64)
-    max_attempts = models.IntegerField(default=0)
-    max_seconds = models.IntegerField(default=0)
+    round = models.IntegerField(default=1)
+    limits = models.JSONField(default=dict)
+    pauses = models.IntegerField(default=0)
     guidance = models.CharField(max_length=71)
 
 
@@ -80,6 +102,7 @@ class Effect(Job):
 
     remote = models.TextField()
     branch = models.TextField()
+    """Empty until a worker has found an unused name for the default."""
 
 
 class Contract(AppendOnly):
@@ -92,15 +115,28 @@ class Attempt(models.Model):
 
     node = models.ForeignKey(Node, models.PROTECT, related_name="attempts")
     number = models.IntegerField()
+    round = models.IntegerField()
     state = models.CharField(max_length=8)
     base = models.CharField(max_length=64)
     commit = models.CharField(max_length=64)
+    """Set once the maker has handed in a change to grade. Unfinished work has only a bundle."""
+    role = models.CharField(max_length=64)
+    runner = models.TextField()
+    model = models.TextField()
     confined = models.BooleanField()
+    unchanged = models.BooleanField(default=False)
+    skipped = models.JSONField()
+    before = models.JSONField()
+    used = models.JSONField(default=dict)
     prompt = models.CharField(max_length=71)
+    baseline = models.CharField(max_length=71)
     output = models.CharField(max_length=71)
+    refused = models.CharField(max_length=71)
+    brief = models.CharField(max_length=71)
     bundle = models.CharField(max_length=71)
     diff = models.CharField(max_length=71)
     evaluation = models.CharField(max_length=71)
+    pause = models.CharField(max_length=71)
 
     class Meta:
         ordering = ["number"]

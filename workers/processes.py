@@ -1,4 +1,4 @@
-"""Runs one child process to its end, with a deadline and bounded output."""
+"""Runs one child process to its end, watched, and with bounded output."""
 
 import os
 import selectors
@@ -10,9 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sayso.text import readable
+import psutil
+
+from sayso.text import printed
 
 KEPT_OUTPUT = 256_000
+_LOOK_SECONDS = 0.2
 
 
 class Capture:
@@ -36,20 +39,46 @@ class Capture:
         return bytes(self._head + gap + self._tail)
 
     def __str__(self) -> str:
-        return readable(bytes(self))
+        return printed(bytes(self))
+
+
+@dataclass
+class Usage:
+    seconds: float = 0
+    output: int = 0
+    memory: int = 0
+    processes: int = 0
+
+    def measure(self, root: int) -> None:
+        """Orphans are adopted inside the sandbox, so they are still descendants."""
+        self.memory = self.processes = 0
+        with suppress(psutil.Error):
+            for process in psutil.Process(root).children(recursive=True):
+                with suppress(psutil.Error):
+                    memory = process.memory_info()
+                    self.memory += memory.rss - memory.shared
+                    self.processes += 1
 
 
 @dataclass(frozen=True)
 class Finished:
     status: int | None
-    """None if it was killed at the deadline."""
+    cut: str | None
+    """Why it was killed, if it was: as a rule, a limit's name."""
     stdout: Capture
     stderr: Capture
     seconds: float
 
     @property
     def ending(self) -> str:
-        return "ran out of time" if self.status is None else f"exited with {self.status}"
+        if self.cut:
+            return (
+                "ran out of time"
+                if self.cut == "time"
+                else f"was stopped at its limit of {self.cut}"
+            )
+        piped = " (a pipe closed early, as after `grep -q` or `head`)" * (self.status == 141)
+        return f"exited with {self.status}{piped}"
 
     @property
     def output(self) -> str:
@@ -61,22 +90,25 @@ def run(
     *,
     cwd: Path,
     env: Mapping[str, str],
-    timeout: float,
-    interrupt: Callable[[], None],
+    stdin: Path | None,
+    watch: Callable[[Usage], str | None],
+    reader: Callable[[bytes], None] | None,
     merge: bool,
-    keep: int = KEPT_OUTPUT,
-    pass_fds: Sequence[int] = (),
+    keep: int,
+    pass_fds: Sequence[int],
 ) -> Finished:
-    """`interrupt` is called several times a second, and may raise to kill the process.
-    With `merge`, stderr is interleaved into stdout, as a terminal would show it."""
-    started = time.monotonic()
-    stdout, stderr = Capture(keep), Capture(KEPT_OUTPUT)
+    """`watch` is called at least five times a second. It kills the process by returning a reason,
+    or by raising. With `merge`, stderr is interleaved into stdout, as a terminal would show it."""
+    started = measured = time.monotonic()
+    stdout, stderr, usage = Capture(keep), Capture(KEPT_OUTPUT), Usage()
+    status = cut = None
     with (
+        (stdin or Path(os.devnull)).open("rb") as source,
         subprocess.Popen(
             command,
             cwd=cwd,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT if merge else subprocess.PIPE,
             pass_fds=pass_fds,
@@ -87,20 +119,24 @@ def run(
         for pipe, capture in ((process.stdout, stdout), (process.stderr, stderr)):
             if pipe:
                 selector.register(pipe, selectors.EVENT_READ, capture)
-        status = None
         try:
-            while status is None and time.monotonic() - started < timeout:
-                interrupt()
+            while status is None and not (cut := watch(usage)):
                 if not selector.get_map():
                     with suppress(subprocess.TimeoutExpired):
-                        status = process.wait(0.2)
-                    continue
-                for key, _ in selector.select(0.2):
-                    if chunk := os.read(key.fd, 1 << 16):
-                        key.data.add(chunk)
-                    else:
+                        status = process.wait(_LOOK_SECONDS)
+                for key, _ in selector.select(_LOOK_SECONDS) if selector.get_map() else ():
+                    if not (chunk := os.read(key.fd, 1 << 16)):
                         selector.unregister(key.fileobj)
+                    key.data.add(chunk)
+                    usage.output += len(chunk)
+                    if reader and key.data is stdout:
+                        reader(chunk)
+                now = time.monotonic()
+                usage.seconds = now - started
+                if status is None and now - measured >= _LOOK_SECONDS:
+                    usage.measure(process.pid)
+                    measured = time.monotonic()
         finally:
             if status is None:
                 os.killpg(process.pid, signal.SIGKILL)
-    return Finished(status, stdout, stderr, time.monotonic() - started)
+    return Finished(status, cut, stdout, stderr, usage.seconds)

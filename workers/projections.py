@@ -12,14 +12,16 @@ from workers.projects import settings_of
 
 def verify() -> None:
     with log.writing():
-        added = log.read(Entry.objects.filter(type="project.added"))
+        changes = Entry.objects.filter(type__in=["project.added", "project.changed"]).order_by(
+            "index"
+        )
         same_rows(
             "the project",
             [
                 (project.name, canonical.digest(settings_of(project)))
                 for project in Project.objects.all()
             ],
-            [(entry.data["project"], entry.blobs["settings"]) for entry in added],
+            {entry.data["project"]: entry.blobs["settings"] for entry in log.read(changes)}.items(),
         )
         ids = list(Run.objects.values_list("id", flat=True))
         named = Entry.objects.filter(type="run.submitted").values_list("origin")
@@ -35,6 +37,7 @@ def _verify_run(run: Run) -> None:
     told = {
         "agent": submitted.actor.removeprefix("agent:"),
         "owner": submitted.data["owner"] or "",
+        "kinds": submitted.data["kinds"],
         "source": submitted.blobs["source"],
         "title": blobs.get(submitted.blobs["title"]).decode(),
     }

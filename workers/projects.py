@@ -1,47 +1,61 @@
-"""Projects: a repository, and the programs that make and evaluate changes to it."""
+"""Projects: a repository, the agents that work on it, and what its commands need."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ledger import home, log
 from sayso import canonical
-from sayso.contracts import Command
+from sayso.contracts import CheckCommand, Command
 from sayso.errors import BadInput, NotFound
+from sayso.roles import Host
 from sayso.schema import Name, checked
-from workers import runners
+from workers import adapters
 from workers.git import GitFailed, git_line, without_credentials
 from workers.mirrors import is_path
 from workers.models import Project
 
-_SETTINGS = ("repo", "runner", "evaluator", "setup", "checks")
-_AGENT_CLIS = ("claude", "codex", "opencode", "gemini", "cursor")
+_SETTINGS = ("repo", "runner", "evaluator", "setup", "checks", "hosts", "env")
 
 
-def add_project(
-    name: str,
-    repo: str,
-    *,
-    runner: str,
-    evaluator: str | None = None,
-    setup: str | None = None,
-    checks: Sequence[str] = (),
-    actor: str,
-) -> Project:
-    project = Project(
-        name=checked(Name, name, "The project's name"),
-        repo=_repository(repo),
-        runner=_program(runner),
-        evaluator=_program(evaluator or runner),
-        setup=checked(Command, setup, "--setup") if setup else "",
-        checks=[checked(Command, check, "--check") for check in checks],
-    )
+def draft(name: str, repo: str, runner: str) -> Project:
+    """A new project, checked but not yet saved."""
+    if Project.objects.filter(name=checked(Name, name, "The project's name")).exists():
+        raise BadInput(
+            f"There is a project named {name} already. Change it with `sayso project set`."
+        )
+    project = Project(name=name, repo=_repository(repo), setup="", checks=[], hosts=[], env={})
+    project.runner = project.evaluator = _runner(runner)
+    return project
+
+
+def configure(project: Project, options: Mapping[str, Any]) -> None:
+    """Applies the options that are not None. Hosts are added; the others are replaced."""
+    if (runner := options.get("runner")) is not None:
+        follows = project.evaluator == project.runner
+        project.runner = _runner(runner)
+        project.evaluator = project.runner if follows else project.evaluator
+    if (evaluator := options.get("evaluator")) is not None:
+        project.evaluator = _runner(evaluator)
+    if (setup := options.get("setup")) is not None:
+        project.setup = setup and checked(Command, setup, "--setup")
+    if (checks := options.get("check")) is not None:
+        project.checks = [checked(CheckCommand, check, "--check") for check in checks if check]
+    added = [checked(Host, host, "--allow-host") for host in options.get("allow_host") or ()]
+    removed = [host.lower() for host in options.get("remove_host") or ()]
+    if unknown := set(removed) - set(project.hosts):
+        raise BadInput(f"{project.name} does not list {min(unknown)}.")
+    project.hosts = [host for host in dict.fromkeys(project.hosts + added) if host not in removed]
+
+
+def save(project: Project, *, actor: str) -> Project:
     with log.writing():
-        if Project.objects.filter(name=name).exists():
-            raise BadInput(f"There is a project named {name} already.")
+        type = "project.changed" if project.pk else "project.added"
         project.save()
-        contents = {"settings": settings_of(project)}
-        log.append("project.added", actor, data={"project": name}, blobs=contents)
+        log.append(
+            type, actor, data={"project": project.name}, blobs={"settings": settings_of(project)}
+        )
     return project
 
 
@@ -66,7 +80,7 @@ def find(name: str | None) -> Project:
 def _repository(repo: str) -> str:
     if without_credentials(repo) != repo:
         raise BadInput(
-            "Leave credentials out of the URL, which the ledger keeps. Use a git credential helper."
+            "Leave credentials out of the URL, which the ledger keeps. Use a credential helper."
         )
     location = str(Path(repo).expanduser().resolve()) if is_path(repo) else repo
     try:
@@ -79,16 +93,16 @@ def _repository(repo: str) -> str:
         raise BadInput(
             f"{location} has no commit at HEAD. Commit something, or set its default branch."
         )
+    if len(head.split()[0]) != 40:
+        raise BadInput(f"{location} uses SHA-256 object names, which Sayso cannot work with.")
     return location
 
 
-def _program(runner: str) -> str:
-    if runner in _AGENT_CLIS:
-        raise BadInput(
-            f"This version has no adapter for {runner}, and its sandbox has no network. "
-            "Give the path of an executable."
-        )
+def _runner(runner: str) -> str:
+    """An agent CLI is looked for by the worker, which may be on another machine."""
+    if runner in adapters.BY_NAME:
+        return runner
     path = Path(runner).expanduser()
     program = str(path.absolute()) if path.exists() else shutil.which(runner) or runner
-    runners.require(program)
+    adapters.find(program)
     return program

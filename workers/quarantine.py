@@ -4,9 +4,12 @@ It borrows the mirror's objects and never adds to them, so no change outlives it
 bundle in the ledger. Paths between the directories are relative, to hold inside the sandbox too.
 """
 
+import io
+import re
 import shutil
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from sayso.text import readable
@@ -17,7 +20,15 @@ from workers.mirrors import Mirror
 OBJECTS = ("objects", "quarantine/objects")
 """What a checkout needs mounted beside it."""
 WORKSPACE = "workspace"
-GITLINK = "160000"
+SNAPSHOT = "snapshot"
+"""Holds a copy of the workspace's .git that no agent sees, so that nothing an agent does to its own
+(hooks, settings, commits) bears on what is collected."""
+GITLINK, _LINK = "160000", "120000"
+Tree = dict[str, tuple[str, str]]
+"""Each path's mode and object."""
+# Files go in and out byte for byte, whatever the repository's attributes say.
+_VERBATIM = "* -text -eol -ident -filter -working-tree-encoding\n"
+_LARGEST_TEXT = 1_000_000
 _ABSENT = "000000"
 
 
@@ -37,6 +48,9 @@ class Quarantine:
     def __init__(self, root: Path, mirror: Mirror) -> None:
         self.root = root
         self._mirror = mirror
+        self._trees: dict[str, Tree] = {}
+        self.checked_out = ""
+        """The tree that the workspace was last given."""
         self._path = root / "quarantine"
         (root / "objects").symlink_to(mirror.path / "objects")
         self._init(self._path, self._path, ["../../objects"], "--bare")
@@ -45,6 +59,8 @@ class Quarantine:
         directory.mkdir()
         git(directory, "init", "--quiet", "--template=", "--initial-branch=work", *options)
         (git_dir / "objects/info/alternates").write_text("\n".join(alternates) + "\n")
+        (git_dir / "info").mkdir()
+        (git_dir / "info/attributes").write_text(_VERBATIM)
         if (shallow := self._mirror.path / "shallow").exists():
             shutil.copy(shallow, git_dir)
 
@@ -55,6 +71,7 @@ class Quarantine:
         less the paths in `revert`."""
         workspace = self.root / WORKSPACE
         scratch.remove(workspace)
+        scratch.remove(self.root / SNAPSHOT)
         self._init(workspace, workspace / ".git", [f"../../../{name}" for name in OBJECTS])
         git(workspace, "update-ref", "HEAD", head)
         git(workspace, "read-tree", files or head)
@@ -62,6 +79,8 @@ class Quarantine:
             reset = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", "HEAD"]
             git(workspace, "--literal-pathspecs", *reset, stdin=b"\0".join(revert))
         git(workspace, "checkout-index", "--all", "--index")
+        self.checked_out = git_line(workspace, "write-tree")
+        shutil.copytree(workspace / ".git", self.root / SNAPSHOT / ".git")
 
     def receive(self, bundle: bytes) -> str:
         """Take in a bundle's objects, and return its commit. Git before 2.46 does not fsck what it
@@ -90,17 +109,45 @@ class Quarantine:
         ]
 
     def diff(self, base: str, commit: str) -> bytes:
-        return git(self._path, "diff-tree", "-r", "--patch", "--no-renames", base, commit)
+        """One NUL makes git call a script binary, so whatever reads as text is shown as text."""
+        options = ["diff-tree", "-r", "--find-renames", base, commit]
+        counts = git(self._path, "diff-tree", "-r", "-z", "--numstat", base, commit).split(b"\0")
+        binary = (readable(row[4:]) for row in counts if row.startswith(b"-\t-\t"))
+        texts = [path for path in islice(binary, 200) if _is_text(self.file(commit, path))]
+        patterns = "".join(
+            f"/{re.sub(r'[^a-zA-Z0-9./_-]', lambda c: '?' * len(c[0].encode()), path)} diff\n"
+            for path in texts
+        )
+        (self._path / "info/attributes").write_text(patterns)
+        return git(self._path, *options, "--patch")
 
-    def paths(self, commit: str) -> set[str]:
-        return set(self._line("ls-tree", "-r", "-z", "--name-only", commit).split("\0")[:-1])
+    def tree(self, commit: str) -> Tree:
+        if commit not in self._trees:
+            rows = readable(git(self._path, "ls-tree", "-r", "-z", commit)).split("\0")[:-1]
+            parts = (row.partition("\t") for row in rows)
+            self._trees[commit] = {
+                path: (meta[:6], meta.rpartition(" ")[2]) for meta, _, path in parts
+            }
+        return self._trees[commit]
+
+    def tree_of(self, commit: str) -> str:
+        return self._line("rev-parse", f"{commit}^{{tree}}")
+
+    def links(self, commit: str) -> dict[str, str]:
+        """Where each symbolic link leads."""
+        found = {path: blob for path, (mode, blob) in self.tree(commit).items() if mode == _LINK}
+        stream = io.BytesIO(
+            git(self._path, "cat-file", "--batch", stdin="\n".join(found.values()).encode())
+        )
+        return {
+            path: readable(stream.read(int(stream.readline().split()[2]) + 1)[:-1])
+            for path in found
+        }
 
     def file(self, commit: str, path: str) -> bytes | None:
         """From git's objects, so that no link is followed. A link or a folder is not a file."""
-        listed = self._line("--literal-pathspecs", "ls-tree", commit, "--", path).split()
-        if not listed or not listed[0].startswith("100"):
-            return None
-        return git(self._path, "cat-file", "blob", listed[2])
+        mode, blob = self.tree(commit).get(path, ("", ""))
+        return git(self._path, "cat-file", "blob", blob) if mode.startswith("100") else None
 
     def contains(self, tip: str, commit: str) -> bool:
         """Whether `commit` is `tip` or one of its ancestors."""
@@ -127,3 +174,10 @@ class Quarantine:
 
     def _line(self, *arguments: str, stdin: bytes = b"") -> str:
         return git_line(self._path, *arguments, stdin=stdin)
+
+
+def _is_text(content: bytes | None) -> bool:
+    if content is None or len(content) > _LARGEST_TEXT:
+        return False
+    odd = len(re.findall("[\\x00-\\x08\ufffd]", content.decode(errors="replace")))
+    return odd * 10 < len(content)

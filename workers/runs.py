@@ -1,26 +1,29 @@
 """The state changes of a run as a whole. Each writes its rows and its entry together."""
 
+from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
-from math import ceil
 
 from django.utils import timezone
 
-from ledger import blobs, log, policies
+from ledger import blobs, gates, log, policies
 from ledger.gates import Requester
+from ledger.models import Gate
 from sayso import canonical, routing
 from sayso.contracts import Contract
-from sayso.errors import BadInput
+from sayso.entries import timestamp
+from sayso.errors import BadInput, Refused
+from sayso.limits import Amounts
 from sayso.routing import Defaults, Plan, Scope
+from sayso.story import OPEN
 from sayso.text import visible
 from sayso.wire import RunState
 from workers import models
-from workers.models import Effect, Job, Node, Project, Run
+from workers.models import Batch, Effect, Job, Node, Project, Run
 
 
 def plan(project: Project | None, filename: str, source: str, scope: Scope | None = None) -> Plan:
-    defaults = (
-        Defaults(setup=project.setup or None, checks=project.checks) if project else Defaults()
-    )
+    defaults = Defaults(checks=project.checks if project else [])
     return routing.plan(filename, source, policies.current().policy, defaults, scope)
 
 
@@ -32,11 +35,20 @@ def rescope(run: Run, scope: Scope) -> Contract:
     return planned.contract
 
 
-def create(project: Project, filename: str, source: str, planned: Plan, *, by: Requester) -> Node:
+def create(
+    project: Project,
+    filename: str,
+    source: str,
+    planned: Plan,
+    *,
+    by: Requester,
+    batch: Batch | None,
+) -> Node:
     run = Run.objects.create(
         project=project,
         agent=by.agent,
         owner=by.owner or "",
+        kinds=list(by.kinds),
         title=planned.draft.title,
         label=", ".join(planned.draft.label),
         filename=filename,
@@ -48,10 +60,16 @@ def create(project: Project, filename: str, source: str, planned: Plan, *, by: R
         "run.submitted",
         by.actor,
         origin=run.actor,
-        data={"project": project.name, "route": planned.route, "owner": by.owner},
+        data={
+            "project": project.name,
+            "route": planned.route,
+            "owner": by.owner,
+            "kinds": run.kinds,
+            "batch": batch and {"id": batch.pk, "budget": batch.budget},
+        },
         blobs={"source": source.encode(), "title": run.title.encode()},
     )
-    return Node.objects.create(run=run, name="main", state=Job.State.BLOCKED)
+    return Node.objects.create(run=run, name="main", batch=batch, state=Job.State.BLOCKED)
 
 
 def freeze(node: Node, contract: Contract) -> None:
@@ -67,11 +85,10 @@ def freeze(node: Node, contract: Contract) -> None:
     )
     models.Contract.objects.create(node=node, digest=entry.blobs["contract"])
     for step in contract.then:
-        branch = step.push.branch or f"sayso/{run.pk}"
-        remote = step.push.remote or ""
+        branch, remote = step.push.branch or "", step.push.remote or ""
         Effect.objects.create(run=run, state=Job.State.BLOCKED, remote=remote, branch=branch)
     Run.objects.filter(pk=run.pk).update(label=", ".join(contract.label))
-    node.max_attempts, node.max_seconds = contract.limits.attempts, contract.limits.time
+    node.limits = Amounts(**dict(contract.limits)).model_dump()
     node.state, node.gate = Job.State.DUE, None
     node.save()
 
@@ -86,39 +103,43 @@ def _read_contract(digest: str) -> Contract:
     return Contract.model_validate_json(blobs.get(digest))
 
 
-def next_round(node: Node, contract: Contract) -> dict[str, int]:
-    """The limits that one more round would have, counted from what has been used."""
-    return {
-        "attempts": node.attempts.exclude(state="running").count() + contract.limits.attempts,
-        "seconds": ceil(node.seconds) + contract.limits.time,
-    }
-
-
-def extend(node: Node, *, attempts: int, seconds: int, base: str, guidance: str, gate: str) -> None:
+def extend(node: Node, limits: Amounts, *, base: str, guidance: str, gate: str) -> None:
+    """One more round. Without a `base`, the next worker chooses one afresh."""
+    node.limits, node.base, node.round, node.pauses = limits.model_dump(), base, node.round + 1, 0
     entry = log.append(
         "node.extended",
         node.run.actor,
         origin=node.run.actor,
-        data={
-            "node": node.name,
-            "attempts": attempts,
-            "seconds": seconds,
-            "base": base,
-            "by": gate,
-        },
+        data={"node": node.name, "limits": node.limits, "base": base, "by": gate},
         blobs={"guidance": guidance.encode()} if guidance else None,
     )
-    node.max_attempts, node.max_seconds, node.base = attempts, seconds, base
     node.guidance = entry.blobs.get("guidance", node.guidance)
     node.state, node.gate = Job.State.DUE, None
     node.save()
 
 
+def pause(node: Node, why: str, *, until: datetime) -> None:
+    node.not_before, node.activity, node.pauses = until, visible(why), node.pauses + 1
+    node.save(update_fields=["not_before", "activity", "pauses"])
+    data = {"node": node.name, "until": timestamp(until)}
+    log.append(
+        "node.paused", node.run.actor, origin=node.run.actor, data=data, blobs={"why": why.encode()}
+    )
+
+
+def withdraw_gates(run: Run) -> None:
+    """Nobody is left to use them."""
+    for gate in Gate.objects.filter(origin=run.actor, state__in=OPEN):
+        with suppress(Refused):
+            gates.withdraw(gate.pk, actor=gate.requester)
+
+
 def end(run: Run, state: RunState, note: str) -> None:
+    withdraw_gates(run)
     run.state, run.note = state, visible(note)
     run.save(update_fields=["state", "note"])
     for jobs in (run.nodes, run.effects):
-        jobs.exclude(state=Job.State.DONE).update(state=Job.State.BLOCKED)
+        jobs.exclude(state=Job.State.DONE).update(state=Job.State.BLOCKED, lease_until=None)
     log.append(
         "run.ended",
         run.actor,

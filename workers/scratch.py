@@ -1,8 +1,11 @@
 """Each lease's working directory, and the removal of whatever an agent left in it."""
 
+import fcntl
+import os
 import subprocess
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ledger import home
@@ -10,12 +13,29 @@ from ledger import home
 
 @contextmanager
 def directory(name: str) -> Iterator[Path]:
-    path = home.path("scratch", name)
-    path.mkdir(parents=True)
+    with home.locked("scratch"):
+        home.path("scratch").mkdir(exist_ok=True)
+        path = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=home.path("scratch")))
+        descriptor = os.open(path, os.O_RDONLY)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
     try:
         yield path
     finally:
         remove(path)
+        os.close(descriptor)
+
+
+def remove_abandoned() -> None:
+    """Those whose process has died, which the kernel shows by releasing their locks."""
+    with home.locked("scratch"):
+        for path in existing():
+            with suppress(OSError):
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    remove(path)
+                finally:
+                    os.close(descriptor)
 
 
 def existing() -> list[Path]:

@@ -6,9 +6,9 @@ import time
 from django.conf import settings
 
 from ledger import gates
-from sayso.errors import LedgerBroken
+from ledger.models import Gate
 from sayso.story import UNDECIDED
-from workers import broker, engine, leases, scratch, tasks
+from workers import broker, engine, scratch, setups, tasks
 from workers.models import JOBS, Job
 
 logger = logging.getLogger(__name__)
@@ -16,23 +16,18 @@ logger = logging.getLogger(__name__)
 
 def sweep() -> None:
     gates.catch_up()
+    granted = Gate.objects.filter(kind="access", state="approved").values_list("origin", flat=True)
+    answered = {int(origin.removeprefix("run:")) for origin in granted}
     for model in JOBS.values():
-        answered = model.objects.filter(state=Job.State.WAITING).exclude(gate__state__in=UNDECIDED)
-        for run in answered.values_list("run", flat=True):
-            try:
-                engine.advance(run)
-            except LedgerBroken as error:
-                logger.error("Run %s cannot go on. %s", run, error)
-    # Listed before the leases are read, so that a directory made meanwhile is not mistaken.
-    directories = scratch.existing()
-    held = {
-        leases.name(job)
-        for model in JOBS.values()
-        for job in model.objects.filter(state=Job.State.DUE, lease_until__isnull=False)
-    }
-    for directory in directories:
-        if directory.name not in held:
-            scratch.remove(directory)
+        waiting = model.objects.filter(state=Job.State.WAITING).exclude(gate__state__in=UNDECIDED)
+        answered.update(waiting.values_list("run", flat=True))
+    for run in sorted(answered):
+        try:
+            engine.advance(run)
+        except Exception as error:
+            logger.error("Run %s cannot go on: %s", run, error)
+    setups.prune()
+    scratch.remove_abandoned()
 
 
 def forever() -> None:

@@ -53,6 +53,8 @@ class Brief(Strict):
     evidence: Many[str] = []
     alternatives: Many[str] = []
     reversal: str = ""
+    deviations: Many[str] = []
+    questions: Many[str] = []
 
 
 class Claims(Strict):

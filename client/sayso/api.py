@@ -1,6 +1,6 @@
 """Calls the HTTP API. Anything but a well-formed success is an error."""
 
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -8,7 +8,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from sayso import config
 from sayso.errors import SaysoError
 from sayso.routing import Plan
-from sayso.wire import Problem, RunRequest, RunSummary, RunView
+from sayso.wire import BatchRequest, Problem, RunRequest, RunSummary, RunView
 
 Reply = TypeVar("Reply")
 _WAIT = 30
@@ -27,8 +27,11 @@ class Api:
     def plan(self, request: RunRequest) -> Plan:
         return self._call(Plan, "POST", "/plans", request)
 
-    def submit(self, request: RunRequest) -> RunView:
-        return self._call(RunView, "POST", "/runs", request)
+    def submit(self, request: BatchRequest) -> list[RunView]:
+        return self._call(list[RunView], "POST", "/batches", request)
+
+    def bundle(self, run_id: int) -> bytes:
+        return self._call(bytes, "GET", f"/runs/{run_id}/bundle")
 
     def runs(self) -> list[RunSummary]:
         return self._call(list[RunSummary], "GET", "/runs")
@@ -48,6 +51,8 @@ class Api:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise config.NoServer(f"No Sayso server answered at {self._url}: {error}") from None
         try:
+            if response.is_success and reply is bytes:
+                return cast(Reply, response.content)
             if response.is_success:
                 return TypeAdapter(reply).validate_json(response.content)
             raise SaysoError(Problem.model_validate_json(response.content).detail)

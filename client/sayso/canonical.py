@@ -34,6 +34,12 @@ def loads(data: bytes | str) -> Any:
         raise ValueError(_TOO_DEEP) from None
 
 
+def strict(data: bytes | str) -> Any:
+    """As `loads`, and also refuses what `dumps` would."""
+    dumps(value := loads(data))
+    return value
+
+
 def _check(value: Any, depth: int) -> None:
     if isinstance(value, dict | list):
         if depth >= MAX_DEPTH:

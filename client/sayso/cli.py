@@ -12,6 +12,8 @@ _CLIENT = {
     "run": "submit contracts or issues, and follow them",
     "check": "show a file's route and plan, without running it",
     "status": "show recent runs, or one run's progress",
+    "checkout": "put this clone on a run's result, to try it",
+    "init": "write starter AGENTS.md, POLICY.md and an example issue",
     "verify": "check an export or a receipt, offline",
 }
 # The server's distribution supplies these through the `sayso.commands` entry points.
@@ -20,9 +22,11 @@ _OPERATOR = {
     "serve": "run the console, the API and a worker",
     "worker": "run a worker by itself",
     "migrate": "create or upgrade the database, and put its guards in place",
+    "doctor": "test the sandbox, the runners and the projects' checks",
+    "confine": "run your own agent here, unable to see Sayso's home",
     "user": "add a person",
     "agent": "add an agent, and print its token",
-    "project": "add a repository for runs to work on",
+    "project": "add or change a repository for runs to work on",
     "policy": "set or show the policy",
     "ledger": "verify or export the ledger, or print its key",
 }
@@ -30,6 +34,7 @@ _OPERATOR = {
 
 def main() -> None:
     name, *arguments = sys.argv[1:] or ["--help"]
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(_find(name)(name, arguments))
     except BrokenPipeError:
@@ -72,5 +77,5 @@ def _run_client_command(name: str, arguments: list[str]) -> int:
 def _usage() -> str:
     lines = ["usage: sayso COMMAND [--help]"]
     for title, commands in (("On the server", _OPERATOR), ("Anywhere", _CLIENT)):
-        lines += ["", f"{title}:", *(f"  {name:9}{text}" for name, text in commands.items())]
+        lines += ["", f"{title}:", *(f"  {name:10}{text}" for name, text in commands.items())]
     return "\n".join(lines)

@@ -1,18 +1,23 @@
 """A contract: the goal, write boundary, numbered checks and limits of one piece of work."""
 
 import re
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sayso.actions import Title
-from sayso.durations import Seconds
+from sayso.limits import Limits
 from sayso.paths import Boundary, Pattern
 from sayso.policy import Label
-from sayso.schema import AtLeastOne, Many, OneLine, Strict, Text, shaped
+from sayso.roles import Tier
+from sayso.schema import AtLeastOne, Many, Name, OneLine, Strict, Text, shaped
 
 CheckKind = Literal["run", "file", "judge"]
+_CONDITIONAL = re.compile(
+    r"^\s*(#|\[|(if|elif|while|until|test)\b)|\|\||&&\s*($|\{|(echo|printf|exit|continue|break)\b)"
+)
 FINAL_CHECK = "The diff meets the goal and weakens no test or check."
 
 
@@ -35,6 +40,15 @@ def _code(text: str) -> str:
     return f"`` {text} ``" if "`" in text else f"`{text}`"
 
 
+def _hides_no_failure(command: str) -> str:
+    """Even under `bash -e`, a failing `a && b` or `! a` does not stop the lines after it."""
+    lines = command.replace("\\\n", " ").strip().split("\n")
+    for line in lines[:-1] if "set +e" not in command else ():
+        if re.search(r"^\s*! |&&\s*\S", line) and not _CONDITIONAL.search(line):
+            raise ValueError(f"a failure of `{line.strip()}` would go unnoticed; add `|| exit 1`")
+    return command
+
+
 def _split_labels(value: object) -> object:
     if isinstance(value, str):
         return [label for part in re.split(r"[,;]", value) if (label := part.strip(" \t[]\"'`"))]
@@ -43,11 +57,12 @@ def _split_labels(value: object) -> object:
 
 # The kernel refuses a single argument over 128 KiB.
 Command = Annotated[Text, Field(max_length=30_000)]
+CheckCommand = Annotated[Command, AfterValidator(_hides_no_failure)]
 Labels = Annotated[list[Label], BeforeValidator(_split_labels)]
 
 
 class Check(Strict):
-    run: Command | None = None
+    run: CheckCommand | None = None
     file: Annotated[OneLine, Field(max_length=1000), AfterValidator(_inside_repository)] | None = (
         None
     )
@@ -82,13 +97,6 @@ class Check(Strict):
         return str(self.judge).strip()
 
 
-class Limits(Strict):
-    """For one round. `time` is working time over all its attempts, checks included."""
-
-    attempts: Annotated[int, Field(ge=1, le=100)] = 2
-    time: Seconds = 30 * 60
-
-
 class Push(Strict):
     branch: Annotated[OneLine, Field(max_length=200), AfterValidator(_branch)] | None = None
     remote: (
@@ -112,6 +120,10 @@ class Draft(Strict):
     setup: Command | None = None
     checks: Annotated[list[Check], Field(max_length=200)] = []
     limits: Limits = Limits()
+    role: Name = "maker"
+    skills: Many[Name] = []
+    tier: Tier | None = None
+    retry_tier: Tier | None = None
     then: Annotated[list[Step], Field(max_length=20)] = [Step(push=Push())]
 
 
@@ -120,8 +132,8 @@ class Contract(Draft):
 
     policy_protect: list[str]
 
-    def boundary(self) -> Boundary:
-        return Boundary(self.writes, [self.policy_protect, self.protect])
+    def boundary(self, links: Mapping[str, str]) -> Boundary:
+        return Boundary(self.writes, [self.policy_protect, self.protect], links)
 
     def numbered(self, *kinds: CheckKind) -> dict[int, Check]:
         checks = enumerate(self.checks, start=1)

@@ -19,6 +19,7 @@ SIGNED_TYPES = frozenset(
         "token.issued",
         "project.added",
         "project.changed",
+        "run.stopped",
         "agents.stopped",
         "agents.resumed",
         "gate.decided",
@@ -46,8 +47,8 @@ class Entry(BaseModel):
 
 
 def must_be_signed(type: str, actor: str) -> bool:
-    """A worker has no key, so it can speak only for a run or for Sayso's own housekeeping."""
-    return type in SIGNED_TYPES or not (actor == "sayso" or actor.startswith("run:"))
+    """A worker has no key, so it speaks only for a run, its maker, or Sayso's housekeeping."""
+    return type in SIGNED_TYPES or not (actor == "sayso" or actor.startswith(("run:", "maker:")))
 
 
 def timestamp(moment: datetime) -> str:

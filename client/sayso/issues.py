@@ -8,29 +8,28 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
-from sayso import durations
 from sayso.documents import Document, Yaml
+from sayso.errors import BadInput
+from sayso.limits import Budget
+from sayso.proofs import ITEM, is_mechanical, read_proof
 from sayso.schema import suggest
 from sayso.text import shorten
 
 _KEYS = {"label": "label", "labels": "label", "title": "title"}
+_TEMPLATE_KEYS = ("name", "about", "description", "assignees", "projects", "type")
+_CONTRACT_KEYS = ("writes", "protect", "limits")
 _SECTIONS = {
-    "proof": "proof",
-    "proofs": "proof",
-    "done when": "proof",
-    "invariant": "invariants",
-    "invariants": "invariants",
-    "budget": "budget",
+    "proof": re.compile(r"proofs?( \(.*\))?|done when\b.*|acceptance criteria|definition of done"),
+    "invariants": re.compile(r"invariants?"),
+    "budget": re.compile(r"budget"),
 }
+_ASIDE = re.compile(r"notes?|out of scope|non-goals?|not needed|context|background|links|see also")
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
-_FIELD = re.compile(r" {0,3}[*_]{0,2}([A-Za-z][A-Za-z -]{0,40})[*_]{0,2}:[*_]{0,2}(.*)")
-_ITEM = re.compile(r"\s*(?:[-*+•–]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?(.*)")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_FIELD = re.compile(r" {0,3}[*_]{0,2}([A-Za-z][A-Za-z ()-]{0,40})[*_]{0,2}:[*_]{0,2}(.*)")
+_FENCE = re.compile(r"\s*(?:(?:[-*+]|\d{1,3}[.)])\s+)?(`{3,}(?!.*`)|~{3,})")
 _RULE = re.compile(r"\s*(?:-{3,}|={3,}|\*{3,})")
-_RUN = re.compile(r"(`{1,3})((?:(?!\1).)+)\1\s+exits\s+(?:with\s+)?0\.?", re.IGNORECASE)
-_FILE = re.compile(r"`([^`]+)`\s+contains\s+((?:`[^`]+`(?:,?\s+and\s+|,\s*)?)+)\.?", re.IGNORECASE)
-_ATTEMPTS = re.compile(r"\b(\d{1,9})\s+attempts?\b|\battempts?\s*[:=]\s*(\d{1,9})\b")
-_FILLER = re.compile(r"\b(?:at most|up to|max|maximum|of|and|or|time|total|in|limit)\b|[\s,;:.]")
+# What GitHub's templates leave behind.
+_UNWRITTEN = re.compile(r"^[ \t]*<!--.*?(?:-->|\Z)|^_No response_$", re.DOTALL | re.MULTILINE)
 
 
 @dataclass
@@ -40,32 +39,38 @@ class _Section:
     name: str
     level: int
     items: list[tuple[int, list[str]]] = field(default_factory=list)
+    listed: bool = False
 
 
 class Issue(Document):
-    """Its data has the shape of a draft contract. `budget` is any text not read as limits."""
+    """Its data has the shape of a draft contract. Faults in the body wait in `faults`, since an
+    issue that goes to a person needs no checks."""
 
     def __init__(self, name: str, text: str) -> None:
         super().__init__(name)
-        self._rows = [row.rstrip() for row in re.split(r"\r\n|\r|\n", text)]
+        text = re.sub(r"\r\n?", "\n", text)
+        self._rows = _rows(_UNWRITTEN.sub(lambda found: "\n" * found[0].count("\n"), text))
         self._heading = ""
         self._sections: list[_Section] = []
+        self.faults: list[BadInput] = []
+        self.stray_labels: list[tuple[int, str]] = []
+        """Lines that may have been meant as labels, and were not read as such."""
         self.unread_budget = ""
         start = self._read_header()
         self._read_body(start)
-        body = "\n".join(self._rows[start:]).strip()
+        body = "\n".join(_rows(text)[start:]).strip()
         if not body and not self.data.get("title") and not self._heading:
             raise self.error_at(1, "the issue is empty. Give it a title and say what is wanted.")
-        self.data["title"] = self.data.get("title") or shorten(
-            self._heading or PurePath(name).stem, 300
-        )
+        fallback = shorten(self._heading or PurePath(name).stem, 300)
+        self.data["title"] = self.data.get("title") or fallback
         self.data["goal"] = body or self.data["title"]
         self.data["checks"] = []
         for line, item in self._items("proof"):
-            self._add_check(line, read_check(item))
+            self._add_checks(line, read_proof(item))
         for line, item in self._items("invariants"):
-            self._add_check(line, {"judge": f"This still holds: {item}"})
-        self._read_budget(" ".join(item for _, item in self._items("budget")))
+            self._add_checks(line, [{"judge": f"This still holds: {item}"}])
+        if budget := self._items("budget"):
+            self._read_budget(budget[0][0], ", ".join(item for _, item in budget))
 
     def _read_header(self) -> int:
         """Take `label:` and `title:` from the top. Returns the index of the body's first row."""
@@ -73,14 +78,17 @@ class Issue(Document):
         while index < len(self._rows):
             row = self._rows[index]
             heading, named = _HEADING.fullmatch(row), _FIELD.fullmatch(row)
+            key = named[1].strip().lower() if named else ""
             if row == "---" and not self.data and "---" in self._rows[index + 1 :]:
                 index = self._read_front_matter(index)
             elif heading and not (self._heading or self.data or _section_name(heading[2])):
                 self._heading = heading[2].strip("# ")
-            elif named and named[1].strip().lower() in _KEYS:
-                index = self._read_field(index, named[1], named[2].strip())
-            elif named and (close := suggest(named[1].strip(), _KEYS, cutoff=0.8)):
-                raise self.error_at(index + 1, f"unknown key `{named[1]}`; did you mean `{close}`?")
+            elif named and key in _KEYS:
+                index = self._read_field(index, key, named[2].strip())
+            elif key in _CONTRACT_KEYS:
+                raise self.error_at(index + 1, f"an issue cannot set `{key}`. Use a YAML contract.")
+            elif key and (close := suggest(key, _KEYS, cutoff=0.8)):
+                raise self.error_at(index + 1, f"unknown key `{key}`; did you mean `{close}`?")
             elif row.strip() and not _RULE.fullmatch(row):
                 self._heading = self._heading or (heading[2].strip("# ") if heading else "")
                 break
@@ -89,12 +97,20 @@ class Issue(Document):
 
     def _read_field(self, index: int, key: str, value: str) -> int:
         line, items = index + 1, []
-        while not value and (item := _ITEM.fullmatch("".join(self._rows[index + 1 : index + 2]))):
+        while not value and (item := ITEM.fullmatch("".join(self._rows[index + 1 : index + 2]))):
             items.append(item[1])
             index += 1
         quoted = re.fullmatch(r"\"([^\"]*)\"|'([^']*)'", value)
         self._set(line, key, value[1:-1] if quoted else value or ", ".join(items))
+        if _KEYS[key] == "label":
+            self._note_continuation(index)
         return index
+
+    def _note_continuation(self, index: int) -> None:
+        for line, row in enumerate(self._rows[index + 1 : index + 20], start=index + 2):
+            if not (row[:1].isspace() or ITEM.fullmatch(row) or self._rows[line - 2].endswith(",")):
+                break
+            self.stray_labels.append((line, row))
 
     def _read_front_matter(self, start: int) -> int:
         end = self._rows.index("---", start + 1)
@@ -102,104 +118,110 @@ class Issue(Document):
         if not isinstance(matter.data, dict):
             raise self.error_at(start + 2, "front matter holds `label:` and `title:` lines.")
         for key, value in matter.data.items():
-            if key.lower() not in _KEYS:
+            if key.lower() in _KEYS:
+                self._set(matter.lines[(key,)], key.lower(), value)
+            elif key.lower() not in _TEMPLATE_KEYS:
                 close = suggest(key, _KEYS)
                 fix = f"did you mean `{close}`?" if close else "use label, title"
                 raise matter.error((key,), f"unknown key; {fix}")
-            self._set(matter.lines[(key,)], key, value)
         return end
 
     def _set(self, line: int, key: str, value: Any) -> None:
-        key = _KEYS[key.strip().lower()]
-        if key in self.data:
+        if (key := _KEYS[key]) in self.data:
             raise self.error_at(line, f"`{key}` appears twice. Keep one; commas separate labels.")
         self.data[key], self.lines[(key,)] = value, line
 
     def _read_body(self, start: int) -> None:
         section: _Section | None = None
-        fence = ""
+        fence, opened = "", 0
         for line, row in enumerate(self._rows[start:], start=start + 1):
             marks = _FENCE.match(row)
             if fence or marks:
-                if marks:
-                    fence = "" if fence and marks[1].startswith(fence) else fence or marks[1]
+                if marks and not fence:
+                    fence, opened = marks[1], line
+                elif marks and marks[1].startswith(fence):
+                    fence = ""
                 if section:
                     section.items = section.items or [(line, [])]
                     section.items[-1][1].append("\n" + row)
-            elif row.strip() and not _RULE.fullmatch(row):
+            elif _RULE.fullmatch(row):
+                section = None if section and section.items else section
+            elif row.strip():
                 section = self._read_row(line, row, section)
+        if fence:
+            self.faults.append(self.error_at(opened, "this code block is never closed. Close it."))
 
     def _read_row(self, line: int, row: str, section: _Section | None) -> _Section | None:
         """Returns the section that is open after this row."""
-        heading, item = _HEADING.fullmatch(row), _ITEM.fullmatch(row)
-        words = heading[2] if heading else row
+        heading, item = _HEADING.fullmatch(row), ITEM.fullmatch(row)
+        words = heading[2] if heading else item[1] if item else row
         named = _FIELD.fullmatch(words)
         title, rest = (named[1].strip(), named[2].strip()) if named else (words, "")
-        if named and _KEYS.get(title.lower()) == "label" and rest and not row[0].isspace():
-            raise self.error_at(line, "move `label:` to the top of the file, above the text.")
-        if not item and (name := _section_name(title)):
+        labels = heading or (named and not (item and rest))
+        if _KEYS.get(title.lower()) == "label":
+            self.stray_labels.append((line, rest))
+            self._note_continuation(
+                line - 1 + (not rest and not "".join(self._rows[line : line + 1]))
+            )
+        if (labels or (not item and len(words) < 16)) and (name := _section_name(title)):
             level = len(heading[1]) if heading else 0
             self._sections.append(_Section(name, level, [(line, [rest])] if rest else []))
             return self._sections[-1]
-        if (heading or (named and not rest)) and (close := suggest(title, _SECTIONS, cutoff=0.85)):
-            raise self.error_at(line, f"unknown section `{title}`; did you mean `{close}`?")
-        if section is None:
-            return None
-        if heading:
-            return section if 0 < section.level < len(heading[1]) else None
+        close = labels and not rest and suggest(title, ("proof", "done when", "invariants"), 0.85)
+        if close and title.lower() != "variants":
+            self.faults.append(
+                self.error_at(line, f"unknown section `{title}`; did you mean `{close}`?")
+            )
+        if section and labels and _ASIDE.fullmatch(title.lower()):
+            section = None
+        elif section and heading:
+            nested = len(heading[1]) > section.level if section.level else not section.items
+            section = section if nested else None
+        elif section:
+            section = self._add_row(line, row, section)
+        if section is None and is_mechanical(words):
+            fix = "Move it under `Proof:`, or reword it."
+            self.faults.append(self.error_at(line, f"this reads as a check, but is not one. {fix}"))
+        return section
+
+    def _add_row(self, line: int, row: str, section: _Section) -> _Section | None:
         follows_text = bool(self._rows[line - 2].strip())
-        if item:
+        if item := ITEM.fullmatch(row):
             section.items.append((line, [item[1]]))
-        elif row.endswith(":") and not row[0].isspace():
-            return None if section.items and not section.level else section
+            section.listed = True
+        elif is_mechanical(row.strip()):
+            section.items.append((line, [row.strip()]))
+        elif row.rstrip("*_").endswith(":") and not row[0].isspace():
+            pass
         elif section.items and (row[0].isspace() or (follows_text and row[0].islower())):
             section.items[-1][1].append(" " + row.strip())
-        elif section.items and not section.level and not follows_text:
-            return None
+        elif not follows_text and (section.listed or (section.items and not section.level)):
+            return section if section.level else None
         else:
             section.items.append((line, [row.strip()]))
         return section
 
     def _items(self, name: str) -> list[tuple[int, str]]:
-        items = (
-            item for section in self._sections if section.name == name for item in section.items
-        )
+        items = (item for s in self._sections if s.name == name for item in s.items)
         return [(line, text) for line, parts in items if (text := "".join(parts).strip())]
 
-    def _add_check(self, line: int, check: dict[str, Any]) -> None:
-        self.lines["checks", len(self.data["checks"])] = line
-        self.data["checks"].append(check)
+    def _add_checks(self, line: int, checks: list[dict[str, Any]]) -> None:
+        for check in checks:
+            self.lines["checks", len(self.data["checks"])] = line
+            self.data["checks"].append(check)
 
-    def _read_budget(self, text: str) -> None:
-        if not text:
-            return
-        lowered = text.lower()
-        attempts = [a or b for a, b in _ATTEMPTS.findall(lowered)]
-        times = list(durations.PART.finditer(lowered))
-        leftover = _FILLER.sub("", durations.PART.sub("", _ATTEMPTS.sub("", lowered)))
-        time = lowered[times[0].start() : times[-1].end()] if times else ""
-        if leftover or len(attempts) > 1 or durations.PART.sub("", time).strip():
+    def _read_budget(self, line: int, text: str) -> None:
+        try:
+            self.data["limits"] = Budget.parse(text).model_dump(exclude_none=True)
+            self.lines[("limits",)] = line
+        except ValueError:
             self.unread_budget = text
-            return
-        limits = {"attempts": "".join(attempts), "time": time}
-        self.data["limits"] = {key: value for key, value in limits.items() if value}
-        self.lines[("limits",)] = self._items("budget")[0][0]
+
+
+def _rows(text: str) -> list[str]:
+    return [row.rstrip() for row in text.split("\n")]
 
 
 def _section_name(title: str) -> str | None:
-    return _SECTIONS.get(title.strip("#*_:. …").lower())
-
-
-def read_check(item: str) -> dict[str, Any]:
-    """One proof, in words, as a contract's check."""
-    if run := _RUN.fullmatch(item):
-        return {"run": run[2].strip()}
-    if file := _FILE.fullmatch(item):
-        return {"file": file[1], "contains": re.findall(r"`([^`]+)`", file[2])}
-    return {"judge": item}
-
-
-def read_checks(text: str) -> list[dict[str, Any]]:
-    """Proofs typed one to a line, with or without bullets."""
-    rows = (row.strip() for row in text.splitlines())
-    return [read_check(item[1] if (item := _ITEM.fullmatch(row)) else row) for row in rows if row]
+    words = re.sub(r"^[\W_]+", "", title).strip("#*_:. …").lower()
+    return next((name for name, pattern in _SECTIONS.items() if pattern.fullmatch(words)), None)

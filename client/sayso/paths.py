@@ -1,7 +1,8 @@
 """Gitignore-style path patterns, and the boundary that they draw around a change."""
 
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated
 
 from pathspec import GitIgnoreSpec
@@ -24,8 +25,8 @@ def _usable(pattern: str) -> str:
     pattern = re.sub(r"^(!?)\./", r"\1/", pattern.strip())
     if pattern.startswith("#") or pattern == "." or ".." in pattern.split("/"):
         raise ValueError("write a gitignore-style pattern inside the repository, such as src/")
-    if re.search(r"\\\w|\{.*,.*\}", pattern):
-        raise ValueError("separate folders with /, and list each path by itself, without braces")
+    if re.search(r"\\\w|\{.*,.*\}|, ", pattern):
+        raise ValueError("separate folders with /, and list paths as [a, b], without braces")
     try:
         if any(part.include is not None for part in GitIgnoreSpec.from_lines([pattern]).patterns):
             return pattern
@@ -38,23 +39,46 @@ Pattern = Annotated[OneLine, Field(max_length=500), AfterValidator(_usable)]
 
 
 class Boundary:
-    """Each list in `protected` stands alone, so that a `!` in one cannot undo another."""
+    """Each list in `protected` stands alone, so a `!` in one cannot undo another. `links` maps
+    symbolic links to their targets: what a protected link leads to is protected."""
 
-    def __init__(self, writes: Sequence[str] | None, protected: Sequence[Sequence[str]]) -> None:
-        self._writes = GitIgnoreSpec.from_lines(["*"] if writes is None else writes)
-        self._protected = [GitIgnoreSpec.from_lines(patterns) for patterns in protected]
-        self._named_tests = GitIgnoreSpec.from_lines(filter(_names_tests, writes or ()))
+    def __init__(
+        self,
+        writes: Sequence[str] | None,
+        protected: Sequence[Sequence[str]],
+        links: Mapping[str, str],
+    ) -> None:
+        writes = ["*"] if writes is None else writes
+        self._writes = _spec(pattern for pattern in writes if not pattern.startswith("!"))
+        # Git would let `*` outrank `!src/`, which nobody who writes that means.
+        self._excepted = _spec(pattern[1:] for pattern in writes if pattern.startswith("!"))
+        self._named_tests = _spec(filter(_names_tests, writes))
+        self._protected = [_spec(patterns) for patterns in protected]
+        self._behind_links = [
+            posixpath.normpath(posixpath.join(posixpath.dirname(link), target)) + "/"
+            for link, target in links.items()
+            if any(spec.match_file(link) for spec in self._protected)
+        ]
 
     def objection(self, path: str, *, exists: bool) -> str | None:
         """Why this path may not be changed, if it may not."""
-        if any(spec.match_file(path) for spec in self._protected):
+        linked = f"{path}/".startswith(tuple(self._behind_links))
+        if linked or any(spec.match_file(path) for spec in self._protected):
             return "is a protected path"
         guarded = TESTS if exists else _TEST_HOOKS
         if guarded.match_file(path) and not self._named_tests.match_file(path):
             return "is part of the existing tests, and `writes` does not name it"
-        if not self._writes.match_file(path):
+        if self._excepted.match_file(path) or not self._writes.match_file(path):
             return "is outside `writes`"
         return None
+
+
+def _spec(patterns: Iterable[str]) -> GitIgnoreSpec:
+    """Brackets also match themselves, as in `app/[id]/page.tsx`."""
+    literal = re.compile(r"(?<!\\)[\[\]]")
+    return GitIgnoreSpec.from_lines(
+        [form for pattern in patterns for form in (pattern, literal.sub(r"\\\g<0>", pattern))]
+    )
 
 
 def _names_tests(pattern: str) -> bool:

@@ -8,7 +8,8 @@ from sayso.actions import QUESTION_KINDS
 from sayso.documents import Yaml
 from sayso.durations import Seconds
 from sayso.paths import Pattern
-from sayso.schema import AtLeastOne, Many, OneLine, Strict, shaped
+from sayso.roles import BUILT_IN, ModelName, Role, Tier
+from sayso.schema import AtLeastOne, Many, Name, OneLine, Strict, shaped
 
 Effect = Literal["allow", "ask", "deny"]
 Risk = Literal["routine", "high"]
@@ -23,6 +24,7 @@ _ROUTES: dict[str, Route] = {"app": "maker", "docs": "maker", "bug": "maker", "s
 _PROTECTED = [
     *("AGENTS.md", "POLICY.md", "CLAUDE.md", "GEMINI.md", ".mcp.json", "opencode.json"),
     *(".claude", ".codex", ".cursor", ".gemini", ".opencode", ".gitmodules", ".husky"),
+    *(".agents", "SKILL.md", "opencode.jsonc", ".cursorrules", "AGENTS.override.md"),
     *(".github", ".gitlab-ci.yml", ".circleci", ".ci", "Jenkinsfile"),
 ]
 
@@ -71,6 +73,11 @@ class Policy(Strict):
     rules: list[Rule] = []
     routes: dict[Label, Route] = {}
     protect: Many[Pattern] = []
+    roles: dict[Name, Role] = {}
+    tiers: dict[
+        Literal["claude", "codex", "opencode", "gemini", "cursor", "executable"],
+        dict[Tier, ModelName],
+    ] = {}
 
     @field_validator("rules")
     @classmethod
@@ -88,6 +95,14 @@ class Policy(Strict):
         if not document.data:
             raise document.error_at(1, "the file is empty. For no rules, write `rules: []`.")
         return document.validate(cls)
+
+    def role(self, name: str) -> Role | None:
+        """What the operator set, over the built-in role of that name or else the maker's."""
+        if name not in self.roles:
+            return BUILT_IN.get(name)
+        ours = self.roles[name]
+        beneath = BUILT_IN.get(name, BUILT_IN["maker"])
+        return ours.model_copy(update={"instructions": ours.instructions or beneath.instructions})
 
     @property
     def all_routes(self) -> dict[str, Route]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sayso import durations
+from sayso.limits import SPENT
 from sayso.story import UNDECIDED
 from sayso.text import shorten, visible
 from sayso.wire import LIVE_RUN, RunView
@@ -20,6 +20,8 @@ def _lines(run: RunView) -> Iterator[tuple[str, str]]:
         for attempt in node.attempts:
             key = f"{node.name} {attempt.number}"
             yield key, f"  Attempt {attempt.number}"
+            for call in attempt.refused:
+                yield f"{key} {call}", f"    refused  {shorten(call, 140)}"
             for verdict in attempt.verdicts:
                 number = f"{verdict.id}. " if verdict.id else ""
                 line = f"    {verdict.verdict}  {number}{shorten(verdict.check, 100)}"
@@ -27,10 +29,14 @@ def _lines(run: RunView) -> Iterator[tuple[str, str]]:
                     tail = verdict.evidence.strip().split("\n")[-6:]
                     line += "".join(f"\n          {shorten(row, 160)}" for row in tail if row)
                 yield f"{key} {verdict.id}", line
+    if run.pause:
+        yield run.pause, f"  Paused. {run.pause}"
     for gate in run.gates:
         name = f"Gate {gate.id} ({gate.action.kind} {gate.action.target})"
         if gate.state in UNDECIDED:
             yield f"gate {gate.id}", f"  {name} waits for a person: {gate.url}"
+            if gate.why:
+                yield f"why {gate.id}", f"    {shorten(gate.why, 400)}"
         for index, decision in enumerate(gate.decisions):
             said = f"{decision.decision}: {shorten(decision.reason, 200)}"
             yield f"gate {gate.id} {index}", f"  {name}: {decision.by} said {said}"
@@ -38,8 +44,13 @@ def _lines(run: RunView) -> Iterator[tuple[str, str]]:
             yield f"outcome {gate.id}", f"  {name} {gate.outcome.status}: {gate.outcome.detail}"
     if run.state not in LIVE_RUN:
         yield "end", f"Run {run.id} is {run.state}. {run.note}"
+        yield "use", f"Used: {use(run)}."
 
 
 def use(run: RunView) -> str:
-    used, limit = (durations.describe(part.time) for part in (run.observed, run.limits))
-    return f"{run.observed.attempts} of {run.limits.attempts} attempts, {used} of {limit}"
+    used, limits = run.observed, run.limits
+    return ", ".join(
+        f"{name} {used.describe(name)}"
+        + (f" of {limits.describe(name)}" * (getattr(used, name) is not None))
+        for name in SPENT
+    )

@@ -17,6 +17,7 @@ class Replay:
     def __init__(self) -> None:
         self._policies: list[Entry] = []
         self._open: dict[str, Story] = {}
+        self._stopped = False
         self._seen: set[str] = set()
         self._redeemed: list[Story] = []
         self.wants: set[str] = set()
@@ -26,6 +27,10 @@ class Replay:
         if entry.type == "policy.set":
             self._policies.append(entry)
             self.wants.add(entry.blobs["policy"])
+        elif entry.type in ("agents.stopped", "agents.resumed"):
+            self._stopped = entry.type == "agents.stopped"
+        elif entry.type == "gate.redeemed" and self._stopped:
+            raise LedgerBroken(f"Entry {entry.index} redeems a gate while all agents are stopped.")
         elif entry.gate and entry.gate not in self._seen:
             self._seen.add(entry.gate)
             self._open[entry.gate] = Story(entry)

@@ -5,11 +5,13 @@ from pathlib import PurePath
 
 from pydantic import BaseModel
 
-from sayso.contracts import FINAL_CHECK, Check, Contract, Draft
+from sayso.contracts import FINAL_CHECK, Check, Contract, Draft, Labels
 from sayso.documents import Document, Yaml
 from sayso.errors import BadInput
-from sayso.issues import Issue, read_checks
+from sayso.issues import Issue
 from sayso.policy import Policy, Route
+from sayso.proofs import read_proofs
+from sayso.roles import READ_ONLY
 from sayso.schema import suggest
 from sayso.text import shorten
 
@@ -17,7 +19,6 @@ from sayso.text import shorten
 class Defaults(BaseModel):
     """What a project supplies where a file is silent."""
 
-    setup: str | None = None
     checks: list[str] = []
 
 
@@ -26,6 +27,10 @@ class Scope(BaseModel):
 
     label: str
     checks: str = ""
+
+
+class _Labelled(BaseModel):
+    label: Labels = []
 
 
 class Plan(BaseModel):
@@ -42,12 +47,21 @@ def plan(
     """Raises BadInput for a malformed file. A person's `scope` replaces the file's labels, adds to
     its checks, and lets the default limits stand in for a budget that could not be read."""
     document = _read(name, text)
+    issue = document if isinstance(document, Issue) else None
     if scope:
         document.data["label"] = scope.label
-        document.data["checks"] = [*document.data.get("checks", []), *read_checks(scope.checks)]
+        document.data["checks"] = [*document.data.get("checks", []), *read_proofs(scope.checks)]
+    unlabelled: Route = "scope" if issue else "maker"
+    route, why = _route(document.validate(_Labelled).label, policy.all_routes, unlabelled)
+    if issue and route == "human":
+        # Routing comes first: no fault in its checks may keep it from a person.
+        issue.data = {key: issue.data[key] for key in ("title", "goal", "label")}
+    elif issue:
+        _refuse_faults(issue, policy.all_routes)
     draft = document.validate(Draft)
-    issue = document if isinstance(document, Issue) else None
-    route, why = _route(draft.label, policy.all_routes, unlabelled="scope" if issue else "maker")
+    if draft.role in READ_ONLY or policy.role(draft.role) is None:
+        makers = ", ".join(sorted({"maker", *policy.roles} - READ_ONLY))
+        raise document.error(("role",), f"the policy's roles that can write are: {makers}")
     checks = draft.checks or ([Check(run=command) for command in defaults.checks] if issue else [])
     if route == "maker" and not checks:
         if not issue:
@@ -55,16 +69,23 @@ def plan(
         route, why = "scope", "It lists no proof, and the project has no default checks."
     if route == "maker" and issue and issue.unread_budget and not scope:
         budget = shorten(issue.unread_budget, 200)
-        route, why = "scope", f"Its budget, “{budget}”, is not a number of attempts and a time."
+        route, why = "scope", f"Its budget, “{budget}”, cannot be read as limits."
     if route != "maker":
         return Plan(route=route, why=why, draft=draft)
     frozen = {
         "checks": [*checks, Check(judge=FINAL_CHECK)],
-        "setup": draft.setup or defaults.setup,
         "policy_protect": policy.all_protected,
     }
     document.data = dict(draft) | frozen
     return Plan(route=route, why=why, draft=draft, contract=document.validate(Contract))
+
+
+def _refuse_faults(issue: Issue, routes: Mapping[str, Route]) -> None:
+    for line, text in issue.stray_labels:
+        if any(label in text.casefold() for label, route in routes.items() if route == "human"):
+            raise issue.error_at(line, "put every label on the one `label:` line at the top.")
+    for fault in issue.faults:
+        raise fault
 
 
 def _read(name: str, text: str) -> Document:
@@ -78,7 +99,7 @@ def _read(name: str, text: str) -> Document:
 
 
 def _route(
-    labels: Sequence[str], routes: Mapping[str, Route], *, unlabelled: Route
+    labels: Sequence[str], routes: Mapping[str, Route], unlabelled: Route
 ) -> tuple[Route, str]:
     if not labels:
         return unlabelled, "It has no label."

@@ -115,6 +115,11 @@ class Story:
         return (self.resumes_at or self.expires_at) if self.state in OPEN else None
 
     @property
+    def ours(self) -> bool:
+        """Whether Sayso itself asked, and not an agent, inside a run or outside."""
+        return self.requester == self.opening.origin
+
+    @property
     def counted(self) -> int:
         """How many approvals count towards the quorum."""
         return sum(self.terms.counts(person, self.opened.owner) for person in self.approvals)

@@ -22,6 +22,11 @@ def readable(data: bytes) -> str:
     return data.decode(errors="backslashreplace")
 
 
+def printed(data: bytes) -> str:
+    """What a command printed, less the codes that only colour it."""
+    return regex.sub(r"\x1b\[[0-9;]*m", "", readable(data))
+
+
 def shorten(text: str, width: int) -> str:
     """One line of at most `width` characters, ending in an ellipsis if anything was cut."""
     line = " ".join(text.split())

@@ -1,15 +1,18 @@
 """The bodies of the HTTP API, other than a request for a gate."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from http import HTTPStatus
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from sayso.actions import Action, Brief
 from sayso.canonical import MAX_BYTES
+from sayso.limits import Amounts, Budget
 from sayso.policy import Effect, Risk
 from sayso.schema import Name, OneLine, Strict
 from sayso.story import Choice, Outcome, State
+from sayso.text import shorten, visible
 
 RunState = Literal["running", "waiting", "done", "capped", "rejected", "stopped"]
 LIVE_RUN = frozenset({"running", "waiting"})
@@ -23,6 +26,11 @@ class Problem(BaseModel):
     status: int
     detail: str
     cause: str | None = None
+
+    @classmethod
+    def of(cls, status: int, detail: str, cause: str | None = None) -> Self:
+        said = visible(shorten(detail, 2000))
+        return cls(title=HTTPStatus(status).phrase, status=status, detail=said, cause=cause)
 
 
 class ActionRequest(Strict):
@@ -39,6 +47,11 @@ class RunRequest(Strict):
     """Its ending says whether `source` is YAML or Markdown, and errors name it."""
     source: Annotated[str, Field(max_length=MAX_BYTES)]
     project: Name | None = None
+
+
+class BatchRequest(Strict):
+    runs: Annotated[list[RunRequest], Field(min_length=1, max_length=100)]
+    budget: Budget | None = None
 
 
 class CheckView(BaseModel):
@@ -69,6 +82,8 @@ class GateView(BaseModel):
     brief: Brief | None
     metadata: dict[str, Any] | None
     requester: str
+    why: str | None
+    """For a run's own question, Sayso's reason for putting it."""
     rule: str | None
     risk: Risk
     approvals: int
@@ -96,25 +111,23 @@ class VerdictView(BaseModel):
     verdict: Literal["pass", "fail"]
     evidence: str
     seconds: float
+    before: Literal["pass", "fail"] | None
+    """What the same check gave on the base commit."""
 
 
 class AttemptView(BaseModel):
     number: int
-    state: Literal["running", "passed", "failed"]
+    state: Literal["running", "paused", "passed", "failed"]
     commit: str | None
     verdicts: list[VerdictView]
+    refused: list[str]
+    """Tool calls that the agent's own CLI would not make."""
 
 
 class NodeView(BaseModel):
     name: str
     state: str
     attempts: list[AttemptView]
-
-
-class Use(BaseModel):
-    attempts: int
-    time: float
-    """Seconds."""
 
 
 class RunSummary(BaseModel):
@@ -130,7 +143,9 @@ class RunSummary(BaseModel):
 class RunView(RunSummary):
     nodes: list[NodeView]
     gates: list[GateView]
-    limits: Use
-    observed: Use
+    limits: Amounts
+    observed: Amounts
+    pause: str
+    """Why nothing is being done just now, if that is not a gate."""
     cursor: int
     """The index of its latest entry. Pass it as `after` to wait for the next."""

@@ -30,22 +30,4 @@ def reply(view: object, status: int = 200) -> HttpResponse:
 
 
 def gate_view(request: HttpRequest, record: Record) -> GateView:
-    story = record.story
-    return GateView(
-        **dict(record.claims),
-        id=story.gate,
-        url=request.build_absolute_uri(f"/gates/{story.gate}/"),
-        state=story.state,
-        digest=story.digest,
-        action=record.action,
-        requester=story.requester,
-        rule=story.terms.rule,
-        risk=story.terms.risk,
-        approvals=story.counted,
-        approvals_needed=story.needed,
-        decisions=record.decisions,
-        outcome=record.outcome,
-        created_at=story.opening.time,
-        expires_at=story.expires_at,
-        deferred_until=story.resumes_at,
-    )
+    return record.view(request.build_absolute_uri("/").rstrip("/"))

@@ -29,9 +29,7 @@ class StrictJson(Parser):
         return {name: value for name, value in given.items() if value != ""}
 
     def parse_body(self, request: HttpRequest) -> Any:
-        body = canonical.loads(request.body)
-        canonical.dumps(body)
-        return body
+        return canonical.strict(request.body)
 
 
 api = NinjaAPI(

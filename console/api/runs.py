@@ -1,6 +1,7 @@
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from ninja import Router
+from ninja.responses import codes_4xx
 
 from console import feed
 from console.api.replies import (
@@ -12,13 +13,13 @@ from console.api.replies import (
     reply,
     returns,
 )
-from ledger import agents
+from ledger import agents, blobs
 from sayso.errors import NotFound
 from sayso.routing import Plan
-from sayso.wire import LIVE_RUN, RunRequest, RunSummary, RunView
+from sayso.wire import LIVE_RUN, BatchRequest, Problem, RunRequest, RunSummary, RunView
 from workers import engine, projects, runs
 from workers.history import History
-from workers.models import Project, Run
+from workers.models import Attempt, Project, Run
 
 router = Router(tags=["runs"])
 
@@ -39,18 +40,35 @@ def _view(request: AgentRequest, run_id: int) -> RunView:
         **dict(_summary(request, history.run)),
         nodes=[history.node_view],
         gates=[gate_view(request, record) for record in history.gates],
-        limits=history.limits,
-        observed=history.observed,
+        limits=history.progress.limits,
+        observed=history.progress.observed,
+        pause=history.progress.pause,
         cursor=history.cursor,
     )
+
+
+def _submit(request: AgentRequest, batch: BatchRequest) -> list[RunView]:
+    by = agents.requester(request.auth, "push")
+    items = [engine.Submission(projects.find(r.project), r.filename, r.source) for r in batch.runs]
+    return [_view(request, run.pk) for run in engine.submit(items, by=by, budget=batch.budget)]
+
+
+def _find(request: AgentRequest, run_id: int) -> Run:
+    if run := _own(request).filter(pk=run_id).first():
+        return run
+    raise NotFound(f"This agent has no run {run_id}.")
 
 
 @router.post("/runs", response=returns(RunView, 201))
 def submit(request: AgentRequest, body: RunRequest) -> HttpResponse:
     """Submit a contract or an issue. A token needs the kind `push` for this."""
-    by = agents.requester(request.auth, "push")
-    run = engine.submit(projects.find(body.project), body.filename, body.source, by=by)
-    return reply(_view(request, run.pk), 201)
+    return reply(_submit(request, BatchRequest(runs=[body]))[0], 201)
+
+
+@router.post("/batches", response=returns(list[RunView], 201))
+def submit_batch(request: AgentRequest, body: BatchRequest) -> HttpResponse:
+    """Submit several, all or none. Under a `budget` they share it, and take turns."""
+    return reply(_submit(request, body), 201)
 
 
 @router.post("/plans", response=returns(Plan))
@@ -74,10 +92,7 @@ def get_run(
 ) -> HttpResponse:
     """With `wait`, answers as soon as the run has moved past the cursor `after` or, without one,
     as soon as it is no longer running."""
-    run = _own(request).filter(pk=run_id).first()
-    if run is None:
-        raise NotFound(f"This agent has no run {run_id}.")
-    view = _view(request, run_id)
+    run, view = _find(request, run_id), _view(request, run_id)
     response = reply(view)
     if (
         view.state == "running"
@@ -86,3 +101,12 @@ def get_run(
     ):
         feed.provisional(response, feed.Wait(run.actor, wait))
     return response
+
+
+@router.get("/runs/{int:run_id}/bundle", response={codes_4xx: Problem})
+def bundle(request: AgentRequest, run_id: int) -> HttpResponse:
+    """The run's latest commit, as a git bundle with the ref `result`."""
+    attempt = Attempt.objects.filter(node__run=_find(request, run_id)).exclude(commit="").last()
+    if attempt is None:
+        raise NotFound(f"Run {run_id} has made no commit yet.")
+    return HttpResponse(blobs.get(attempt.bundle), "application/x-git-bundle")

@@ -10,7 +10,6 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 from django_htmx.http import push_url
 
-from console import failures
 from console.pages import paging, queue
 from ledger import decisions
 from ledger.models import Gate, User
@@ -55,8 +54,7 @@ def decide(request: HttpRequest, gate_id: int) -> HttpResponse:
     try:
         story = _record(gate_id, user, DecisionForm(request.POST))
     except (BadInput, Forbidden, Refused) as error:
-        status = failures.status_of(error)
-        return queue.screen(request, gate_id, status, problem=str(error), typed=request.POST)
+        return queue.screen(request, gate_id, error.status, problem=str(error), typed=request.POST)
     tabs = queue.views(user)
     view = queue.chosen_view(request, tabs)
     others = view.gates.exclude(pk=gate_id).values_list("pk", flat=True)

@@ -4,11 +4,12 @@ import json
 
 from ledger import blobs, gates, policies, records, reviewers
 from ledger.models import Gate, User
+from sayso.limits import SPENT, Amounts
 from sayso.story import UNDECIDED
 from sayso.wire import VerdictView
 from workers.history import History, Turn
 
-_VERBS = {"human_only": "Mark handled", "scope": "Start the run"}
+_VERBS = {"human_only": "Mark handled", "scope": "Start the run", "access": "Allow this host"}
 
 
 class Review:
@@ -26,10 +27,10 @@ class Review:
         self.precedents = records.precedents(
             Gate.objects.filter(pk__lt=gate_id), kind=action.kind, target=action.target, limit=3
         )
-        # An outside agent's "push" is only its claim, and gets none of a run's evidence.
+        # An agent's own "push" is only its claim, and gets none of a run's evidence.
         origin = story.opening.origin
-        self.history = History(int(origin.removeprefix("run:"))) if origin else None
-        self.kind = action.kind if origin else "outside"
+        self.history = History(int(origin.removeprefix("run:"))) if origin and story.ours else None
+        self.kind = action.kind if story.ours else "outside"
 
     @property
     def turn(self) -> Turn | None:
@@ -57,6 +58,11 @@ class Review:
     @property
     def params(self) -> list[tuple[str, object]]:
         return list(self.action.params.items())
+
+    @property
+    def limits(self) -> str:
+        limits = Amounts(**self.action.params["limits"])
+        return ", ".join(f"{name} {limits.describe(name)}" for name in SPENT)
 
     @property
     def branch(self) -> str:

@@ -12,7 +12,7 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from console import diffs
-from ledger import checkpoints, trust
+from ledger import checkpoints, halts, trust
 from sayso import durations
 from sayso import text as plain
 from sayso.errors import LedgerBroken
@@ -23,7 +23,7 @@ _BLANK_LINES = regex.compile(r"(?:\n[ \t]*+){5,}+|[ \t]{200,}+")
 _TONES = {
     "ok": "approved allowed redeemed succeeded done passed pass approve",
     "bad": "rejected denied failed fail capped stopped reject",
-    "mid": "pending deferred waiting unknown defer",
+    "mid": "pending deferred paused waiting unknown defer",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 
@@ -103,7 +103,12 @@ def running_out(moment: datetime) -> str:
 def name(actor: str) -> str:
     """Only a person goes by a bare name, so that nothing else can be named to look like one."""
     kind, _, rest = actor.partition(":")
-    own = {"user": rest, "operator": "the operator", "sayso": "Sayso"}
+    own = {
+        "user": rest,
+        "operator": "the operator",
+        "sayso": "Sayso",
+        "maker": f"the maker of run {rest}",
+    }
     return own.get(kind, f"{kind} {rest}")
 
 
@@ -118,10 +123,10 @@ def tag(word: str) -> SafeString:
 
 
 @register.simple_tag
-def kind_tag(kind: str, risk: str, origin: str | None) -> SafeString:
-    tone = "high" if risk == "high" else "" if origin and kind != "push" else "mid"
+def kind_tag(kind: str, risk: str, ours: bool) -> SafeString:
+    tone = "high" if risk == "high" else "" if ours and kind != "push" else "mid"
     return format_html(
-        '<span class="tag {}">{}</span>', tone, kind.replace("_", " ") if origin else kind
+        '<span class="tag {}">{}</span>', tone, kind.replace("_", " ") if ours else kind
     )
 
 
@@ -151,6 +156,14 @@ def last_line(text: str) -> str:
 @register.inclusion_tag("parts/diff.html")
 def diff(digest: str) -> dict[str, Any]:
     return {"digest": digest, "parts": diffs.parts(diffs.files(digest))}
+
+
+@register.inclusion_tag("parts/halt.html", takes_context=True)
+def halt(context: template.Context) -> dict[str, Any]:
+    try:
+        return {"halt": halts.current(), "user": context["request"].user}
+    except LedgerBroken:
+        return {}
 
 
 @register.inclusion_tag("parts/ledger_status.html")

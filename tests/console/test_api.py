@@ -66,7 +66,7 @@ def test_a_token_cannot_decide(bot, site):
 
 def test_every_call_needs_a_token_and_a_session_is_not_one(ben, agent_with):
     paths = ben.get("/api/v1/openapi.json").json()["paths"]
-    assert len(paths) == 12
+    assert len(paths) == 14
     for path, methods in paths.items():
         url = path.replace("{gate_id}", "1").replace("{run_id}", "1")
         for method in methods:
@@ -201,7 +201,7 @@ def test_a_run_over_the_api(bot, job, site, agent_with):
     assert (submitted.status_code, submitted.json()["state"]) == (201, "running")
     acts.work()
     run = bot.get("/runs/2").json()
-    assert (run["id"], run["state"], run["limits"]) == ("2", "waiting", {"attempts": 1, "time": 60})
+    assert (run["id"], run["state"], run["limits"]["time"]) == ("2", "waiting", 60)
     [attempt] = run["nodes"][0]["attempts"]
     assert [(v["id"], v["verdict"]) for v in attempt["verdicts"]] == [(0, "pass"), (1, "fail")]
     assert [gate["action"]["kind"] for gate in run["gates"]] == ["escalation"]

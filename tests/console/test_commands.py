@@ -56,7 +56,6 @@ def test_mistakes_are_one_or_two_plain_lines_and_record_nothing(site, repository
         (["agent", "add", "x", "--owner", "nobody"], "no user named nobody"),
         ([*project, tmp_path, "--runner", runner], "not the top of a git repository"),
         ([*project, repository.path, "--runner", tmp_path / "latin.yaml"], "chmod +x"),
-        ([*project, repository.path, "--runner", "claude"], "no adapter for claude"),
         ([*project, "https://me:secret@localhost/x", "--runner", runner], "Leave credentials out"),
         (["policy", "set", tmp_path / "none.yaml"], "none.yaml: No such file"),
         (["check", tmp_path / "latin.yaml"], "latin.yaml:2: this is not UTF-8"),
@@ -77,7 +76,7 @@ def test_check_shows_the_plan_without_a_server(site, tmp_path):
         "Fix<U+001B>[2J",
         "maker. The label “bug”",
         "1. run: `make` exits 0",
-        "2 attempts",
+        "attempts 2",
     ):
         assert line in printed
 

@@ -231,7 +231,8 @@ def test_the_run_page_has_every_attempt_and_verdict(job, ben):
         "Attempt 1failed",
         "saw 1 The command exited with 1",
         "Attempt 2passed",
-        "2 of 2",
+        "Attempts2 of 2",
+        "failed before",
     ):
         assert shown in page
 

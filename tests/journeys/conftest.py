@@ -33,7 +33,7 @@ def open_page(browser):
             page.fill("[name=login]", name)
             page.fill("[name=password]", PASSWORD)
             page.get_by_role("button", name="Sign in").click()
-            expect(page.locator(".menu summary")).to_have_text(name)
+            expect(page.locator(".top > .menu summary")).to_have_text(name)
         return page
 
     yield open_

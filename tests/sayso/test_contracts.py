@@ -25,7 +25,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
 
 
 def plan(text):
-    return routing.plan("task.yaml", text, Policy(), routing.Defaults(setup="make deps"))
+    return routing.plan("task.yaml", text, Policy(), routing.Defaults())
 
 
 def test_a_contract_is_read_as_written_and_ends_with_saysos_own_check():
@@ -42,7 +42,7 @@ def test_a_contract_is_read_as_written_and_ends_with_saysos_own_check():
 
 def test_defaults():
     contract = plan(HEAD + CHECK).contract
-    assert (contract.limits.attempts, contract.setup, len(contract.then)) == (2, "make deps", 1)
+    assert (contract.limits.attempts, contract.setup, len(contract.then)) == (2, None, 1)
 
 
 @pytest.mark.parametrize("text", ["\ufeff" + FULL, FULL.replace("\n", "\r\n"), f"---\n{FULL}---\n"])
@@ -69,6 +69,11 @@ def test_a_security_contract_needs_no_checks():
         (HEAD + CHECK + "limits: {time: 10}", "task.yaml:4: limits.time: write a length of time"),
         (HEAD + CHECK + "limits: {attempts: many}", "limits.attempts: expected a whole number"),
         (HEAD + CHECK + "writes: [*.py]", "task.yaml:4: this is not valid YAML"),
+        (HEAD + CHECK + "protect: src/, lib/", "list paths as [a, b]"),
+        (HEAD + CHECK + "role: evaluator", "role: the policy's roles that can write are: maker"),
+        (HEAD + CHECK + "limits: {memory: 4}", "limits.memory: write a size with its unit"),
+        (HEAD + 'checks: [{run: "cd a && b\\nc"}]', "`cd a && b` would go unnoticed"),
+        (HEAD + 'checks: [{run: "! grep x\\nc"}]', "`! grep x` would go unnoticed"),
         (HEAD + CHECK + "writes: []", "writes: give at least one"),
         (HEAD + CHECK + "writes:\n- !tests/", "task.yaml:5: `!tests/` reads as a YAML tag"),
         (HEAD + CHECK + "protect: ['{a,b}/']", "without braces"),

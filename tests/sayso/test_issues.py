@@ -60,11 +60,55 @@ def test_an_issue_as_people_write_it(text):
     ]
 
 
-def test_lists_outside_the_proof_are_not_checks():
+A, B = "`a` exits 0", "`b` exits 0"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"Proof:\nBackend:\n- {A}\nFrontend:\n- {B}",
+        f"Proof:\n- {A}\n\nAnd on the frontend:\n- {B}",
+        f"Proof:\n\n{A}\n\n{B}",
+        f"Proof:\n  {A}\n  {B}",
+        f"Proof:\n### Backend\n- {A}\n- {B}",
+        f"## ✅ Done when all of these hold\n- {A}\n### More\n- {B}\n\n---\nThanks! cc me",
+        f"Proof (all must pass):\n- {A};\n-{B}\n\nThat is all.",
+        f"- Proof:\n  - {A}\n  - {B}",
+        f"## Acceptance criteria\n- {A}\n- {B}\n\nOut of scope:\n- A rewrite\n## Variants\n- Red",
+        f"1. ```\n   Proof:\n   - `rm x` exits 0\n   ```\nProof: {A}\n- {B}",
+        f"## Proof\n<!-- such as\n- `make` exits 0\n-->\n- {A}\n- {B}\n## Budget\n_No response_",
+        "Proof:\n- Run `a` exits with code 0\n- **`b` exits `0`**\n\nLabel: the button's is wrong",
+    ],
+)
+def test_no_proof_is_lost_and_none_is_invented(body):
+    assert checks(HEADER + body) == [("run", A), ("run", B)]
+
+
+def test_words_after_a_command_are_judged_and_the_command_still_runs():
+    text = f'Proof:\n- {A}\n  (on a phone too)\n- `x` contains "y" and `z`'
+    assert checks(HEADER + text) == [
+        ("run", A),
+        ("judge", f"{A} (on a phone too)"),
+        ("file", "`x` contains `y`, `z`"),
+    ]
+
+
+def test_a_github_template():
     text = (
-        HEADER + "```\nProof:\n- `rm x` exits 0\n```\nProof: `a` exits 0\n\nNotes:\n- `b` exits 0"
+        "<!-- Hello -->\n---\nname: Bug\nlabels: bug\nassignees: ''\n---\n## Proof\n_No response_"
     )
-    assert checks(text) == [("run", "`a` exits 0")]
+    assert checks(text, checks=["make"]) == [("run", "`make` exits 0")]
+
+
+def test_no_fault_in_its_checks_keeps_a_security_issue_from_a_person():
+    text = "label: security\n\nProof: `/etc/x` contains `y`\nProf:\nBudget: 500 attempts\n```"
+    assert plan(text).route == "human"
+
+
+def test_a_budget_can_name_every_limit_that_adds_up():
+    budget = "at most 3 attempts, 1h 30m, 50 turns, 1.5M tokens and $2.50"
+    limits = plan(ISSUE.replace("3 attempts, 10 minutes", budget)).contract.limits
+    assert [limits.time, limits.turns, limits.tokens, limits.cost] == [5400, 50, 1_500_000, 2.5]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +144,9 @@ def test_an_issue_without_proof_takes_the_projects_checks_or_needs_scope():
     assert plan("label: security\ntitle: A leak").route == "human"
 
 
-@pytest.mark.parametrize("budget", ["a day or two", "3 attempts, $5", "5", "10m or 20m"])
+@pytest.mark.parametrize(
+    "budget", ["a day or two", "3 attempts, €5", "0 attempts", "5", "10m or 20m"]
+)
 def test_an_unreadable_budget_needs_scope(budget):
     planned = plan(ISSUE.replace("3 attempts, 10 minutes", budget))
     assert (planned.route, budget in planned.why) == ("scope", True)
@@ -119,11 +165,17 @@ def test_a_person_can_supply_the_scope():
     [
         ("lable: security\n" + BODY, "issue.md:1: unknown key `lable`; did you mean `label`?"),
         ("label: security\n" + ISSUE, "issue.md:2: `label` appears twice"),
-        (ISSUE + "\nlabel: security", "issue.md:15: move `label:` to the top"),
+        (ISSUE + "\nlabel: security", "issue.md:15: put every label on the one"),
+        (ISSUE + "\nLabels:\n- security", "issue.md:16: put every label on the one"),
+        ("label: bug,\n  security\n" + BODY, "issue.md:2: put every label on the one"),
+        ("labels: bug\n- security\n" + BODY, "issue.md:2: put every label on the one"),
+        (HEADER + "writes: src/\n" + BODY, "issue.md:3: an issue cannot set `writes`"),
+        (HEADER + "```\n" + BODY, "issue.md:3: this code block is never closed"),
+        (ISSUE.replace("Proof:", "## Testing"), "issue.md:7: this reads as a check, but is not"),
         ("---\nlabl: bug\n---\nx", "issue.md:2: labl: unknown key; did you mean `label`?"),
         (ISSUE.replace("Proof:", "Prof:"), "issue.md:6: unknown section `Prof`"),
         (ISSUE.replace("`README.md`", "`/etc/passwd`"), "issue.md:8: checks[2].file"),
-        (ISSUE.replace("3 attempts", "0 attempts"), "issue.md:13: limits.attempts"),
+        (ISSUE.replace("3 attempts", "500 attempts"), "issue.md:13: limits.attempts"),
         (" \n", "issue.md:1: the issue is empty"),
     ],
 )

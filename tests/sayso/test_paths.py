@@ -5,14 +5,30 @@ from sayso.policy import Policy
 
 
 def allowed(path, writes=None, protect=(), exists=True):
-    return not Boundary(writes, [Policy().all_protected, protect]).objection(path, exists=exists)
+    links = {"AGENTS.md": "docs/rules.md", "a/.claude": "../shared", "readme": "README.md"}
+    boundary = Boundary(writes, [Policy().all_protected, protect], links)
+    return not boundary.objection(path, exists=exists)
 
 
 def test_writes_is_the_boundary():
     assert allowed("src/a.py", ["src/"])
     assert not allowed("setup.py", ["src/"])
     assert not allowed("src/gen/a.py", ["src/**", "!src/gen/**"])
+    assert not allowed("src/a.py", ["*", "!src/"])
     assert allowed("anything/.hidden")
+
+
+def test_brackets_match_themselves():
+    assert allowed("app/[id]/page.tsx", ["app/[id]/page.tsx"])
+    assert not allowed("app/[id]/page.tsx", protect=["app/[id]/"])
+
+
+def test_what_a_protected_link_leads_to_is_protected():
+    assert [allowed(path) for path in ("docs/rules.md", "shared/x", "README.md")] == [
+        False,
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(

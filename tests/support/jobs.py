@@ -10,14 +10,16 @@ from workers.history import History
 
 
 class Job:
-    def __init__(self, repository, maker, evaluator=PASS_ALL, *, issue=None, **contract):
+    def __init__(
+        self, repository, maker, evaluator=PASS_ALL, *, issue=None, project=None, **contract
+    ):
         self.runner = write_runner(repository.path.parent / "runner", maker, evaluator)
-        self.project = projects.add_project(
-            "shop",
-            str(repository.path),
-            runner=str(self.runner),
-            actor="operator",
-        )
+        self.project = projects.draft("shop", str(repository.path), str(self.runner))
+        projects.configure(self.project, project or {})
+        projects.save(self.project, actor="operator")
+        self.submit(issue, **contract)
+
+    def submit(self, issue=None, **contract):
         contract = {
             "title": "Do it",
             "goal": "Do it well.",
@@ -25,7 +27,8 @@ class Job:
             **contract,
         }
         name, source = ("issue.md", issue) if issue else ("task.yaml", json.dumps(contract))
-        self.id = engine.submit(self.project, name, source, by=acts.BOT).pk
+        self.id = engine.submit([engine.Submission(self.project, name, source)], by=acts.BOT)[0].pk
+        return self
 
     def run(self):
         acts.work()

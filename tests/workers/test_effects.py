@@ -193,3 +193,25 @@ def test_a_push_that_cannot_be_checked_is_unknown_and_goes_to_a_person(cut_off, 
 )
 def test_a_remotes_credentials_stay_out_of_the_ledger(url, shown):
     assert without_credentials(url) == shown
+
+
+def test_the_default_branch_is_always_a_new_one(job, repository):
+    repository.git("branch", "sayso/1")
+    move_branch(repository, "sayso/1")
+    action = job(EDIT).run().gate.action
+    assert (action.target, action.params["base"]) == (
+        "shop:sayso/1-2",
+        repository.branches()["main"],
+    )
+
+
+def test_branches_that_one_commit_cannot_reach_are_refused_before_any_work(job, repository):
+    repository.git("branch", "release")
+    move_branch(repository, "release")
+    run = job(EDIT, then=to("a") + to("release")).run()
+    assert ("release has diverged" in run.gate.facts.details["why"], run.verdicts) == (True, [])
+
+
+def test_a_commit_that_is_already_on_the_branch_needs_no_second_gate(job):
+    run = job(EDIT, then=to("a") + to("a")).run().approve()
+    assert (run.state, len(run.history.gates)) == ("done", 1)

@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from ledger import log
 from tests.support import services
-from workers import engine, jobs, leases, loop, scratch, sweep
+from workers import changes, checks, engine, jobs, leases, loop, scratch, sweep, turns
 from workers.leases import LeaseLost
 from workers.models import Node
 
@@ -49,8 +49,9 @@ def test_a_lease_is_renewed_while_the_work_goes_on(job, settings):
     settings.SAYSO_LEASE_SECONDS = 1
     job(EDIT)
     with leases.claim(Node, 1) as lease:
-        services.eventually(lambda: Node.objects.get().lease_until > lease.job.lease_until)
-        assert Node.objects.get().seconds > 0
+        first = lease.job.lease_until
+        services.eventually(lambda: Node.objects.get().lease_until > first)
+        assert Node.objects.get().used["time"] > 0
 
 
 def test_repeated_messages_repeat_nothing(job):
@@ -63,14 +64,14 @@ def test_repeated_messages_repeat_nothing(job):
 
 def test_an_interrupted_maker_spends_its_attempt(job, monkeypatch):
     run = job(EDIT)
-    die_in(monkeypatch, loop.changes, "collect")
+    die_in(monkeypatch, changes, "collect")
     assert run.run().verdicts == ["0 fail", "0 pass, 1 pass, 2 pass"]
     assert "worker stopped" in run.evidence(0)
 
 
 def test_interrupted_checks_are_finished_from_the_ledger_on_another_host(job, site, monkeypatch):
     run = job(EDIT)
-    die_in(monkeypatch, loop.checks, "measure")
+    die_in(monkeypatch, turns.Turn, "_grade")
     scratch.remove(site.home / "mirrors")
     assert run.run().verdicts == ["0 pass, 1 pass, 2 pass"]
     assert run.approve().state == "done"
@@ -84,11 +85,11 @@ def test_a_job_that_kills_every_worker_still_stops(job, monkeypatch):
 
 
 def test_a_fault_in_sayso_itself_becomes_an_escalation(job, monkeypatch):
-    monkeypatch.setattr(loop.checks, "measure", lambda *_: 1 / 0)
+    monkeypatch.setattr(checks, "measure", lambda *_: 1 / 0)
     assert "ZeroDivisionError" in job(EDIT).run().gate.facts.details["why"]
 
 
-def test_the_sweep_removes_only_what_no_lease_holds(job, site):
+def test_the_sweep_removes_only_what_no_process_holds(job, site):
     job(EDIT)
     (site.home / "scratch/node-1-0/workspace").mkdir(parents=True)
     with leases.claim(Node, 1) as lease, scratch.directory(leases.name(lease.job)) as root:

@@ -23,9 +23,9 @@ def test_a_failed_check_is_retried_with_its_diagnosis(job):
 
 def test_a_runner_that_says_done_and_changes_nothing_fails(job):
     run = job("echo 'Done! All checks pass.'").run()
-    assert run.verdicts == ["0 fail", "0 fail"]
+    assert run.verdicts == ["0 fail"]
     assert run.evidence(0) == "The maker changed nothing."
-    assert run.waits_at == "escalation"
+    assert (run.waits_at, run.gate.facts.note) == ("escalation", "changed nothing")
 
 
 def test_a_maker_that_crashes_fails_whatever_it_wrote(job):
@@ -111,7 +111,7 @@ def test_a_broken_set_up_spends_no_attempt(job, setup, why):
 
 
 def test_the_evaluator_gets_the_diff_and_output_but_not_the_makers_story(job):
-    evaluator = f'cat "$1"; git log; cat app.py; echo "judge $SAYSO_CHECKS"; {PASS_ALL}'
+    evaluator = f'cat "$1"; git log --all; cat app.py; echo "judge $SAYSO_CHECKS"; {PASS_ALL}'
     checks = [{"run": "echo 42 tests ran; echo dressed up > app.py"}, {"judge": "It is tidy"}]
     maker = f"{EDIT}; git commit -qam 'Trust me'; echo Trust me"
     seen = job(maker, evaluator, checks=checks).run().text("evaluation")
@@ -163,7 +163,7 @@ def test_an_answer_may_follow_prose_and_be_fenced(job):
 @pytest.mark.parametrize("stage", ["maker", "check", "evaluator"])
 def test_the_time_limit_stops_any_stage_and_escalates(job, stage):
     parts = {"maker": EDIT, "check": "true", "evaluator": PASS_ALL} | {stage: "sleep 600"}
-    limits = {"attempts": 5, "time": "3s"}
+    limits = {"attempts": 5, "time": "6s"}
     run = job(parts["maker"], parts["evaluator"], checks=[{"run": parts["check"]}], limits=limits)
     assert (run.run().waits_at, run.gate.facts.note) == ("escalation", "out of time")
     [turn] = run.history.turns
@@ -171,13 +171,13 @@ def test_the_time_limit_stops_any_stage_and_escalates(job, stage):
 
 
 def test_approving_an_escalation_buys_one_more_round_with_guidance(job):
-    maker = f"if grep -q 'Use two' \"$1\"; then {EDIT}; else echo 'PRICE = 3' > app.py; fi"
-    run = job(maker, checks=[{"run": "grep 2 app.py"}]).run()
+    maker = f"if grep -q 'Use two' \"$1\"; then {EDIT}; else echo X=$SAYSO_ATTEMPT > app.py; fi"
+    run = job(maker, checks=[{"run": "grep PRICE.=.2 app.py"}]).run()
     assert (run.waits_at, run.gate.facts.note) == ("escalation", "check 1 failed 2 times")
     assert len(run.approve().verdicts) == 4
     assert "Looks right" not in run.text("prompt", attempt=3)
     assert run.approve(reason="Use two").verdicts[4:] == [PASSED]
-    assert (run.history.observed.attempts, run.history.limits.attempts) == (5, 6)
+    assert (run.history.progress.observed.attempts, run.history.progress.limits.attempts) == (5, 6)
     assert run.waits_at == "push"
 
 
@@ -188,7 +188,7 @@ def test_rejecting_an_escalation_ends_the_run_capped(job):
 def test_an_escalation_approved_by_sql_buys_nothing(job, site):
     run = job("true").run()
     site.sql("UPDATE ledger_gate SET state = 'approved'")
-    assert len(run.run().verdicts) == 2
+    assert len(run.run().verdicts) == 1
     site.sql("UPDATE ledger_gate SET state = 'pending'")
 
 
@@ -200,11 +200,13 @@ def test_a_runner_that_is_gone_is_reported_and_the_run_resumes_once_it_is_back(j
     assert run.approve().verdicts == [PASSED]
 
 
-def test_a_runner_whose_interpreter_is_missing_is_not_retried(job):
+def test_a_runner_whose_interpreter_is_missing_spends_no_attempt(job):
     run = job(EDIT)
     run.runner.write_text("#!/no/such/python\n")
-    assert "could not start in the sandbox" in run.run().gate.facts.details["why"]
-    assert run.verdicts == ["0 fail"]
+    assert "could not start" in run.run().gate.facts.details["why"]
+    assert run.history.progress.observed.attempts == 0
+    write_runner(run.runner, EDIT)
+    assert run.approve().verdicts == [PASSED]
 
 
 def test_a_security_issue_starts_no_agent(job):

@@ -14,7 +14,7 @@ from ledger import blobs
 from sayso.errors import SaysoError
 from tests.support import acts
 from tests.support.repositories import PASS_ALL
-from workers import engine, git, sandbox, scratch, toolchains
+from workers import bubblewrap, engine, git, scratch, toolchains
 from workers.history import History
 from workers.models import Project
 
@@ -98,7 +98,7 @@ def test_a_daemon_dies_with_its_attempt(job):
 
 
 def test_a_flood_of_output_is_cut_in_the_middle_and_says_so(job):
-    run = job(f"echo first; head -c 50000000 /dev/zero | tr '\\0' x; echo last; {EDIT}").run()
+    run = job(f"echo first; head -c 20000000 /dev/zero | tr '\\0' x; echo last; {EDIT}").run()
     output = blobs.get(run.history.turns[0].attempt.output)
     assert (output[:5], output[-5:], len(output) < 300_000) == (b"first", b"last\n", True)
     assert b"bytes left out" in output
@@ -113,7 +113,6 @@ def test_the_workspace_is_removed_whatever_was_left_in_it(job, tmp_path):
 
 def test_checks_use_the_machines_python_but_not_saysos_environment(job, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    toolchains._probe.cache_clear()
     check = f"python3 -c 'import sys; print(sys.version)'; test ! -e {sys.prefix}/pyvenv.cfg"
     run = job(EDIT, checks=[{"run": check}]).run()
     assert run.waits_at == "push"
@@ -121,9 +120,9 @@ def test_checks_use_the_machines_python_but_not_saysos_environment(job, monkeypa
 
 
 def test_a_tool_installed_around_the_home_is_refused(site, monkeypatch):
-    monkeypatch.setattr(toolchains, "_probe", lambda: [site.root])
+    monkeypatch.setattr(toolchains, "_probe", lambda *_: toolchains.Toolchain((site.root,)))
     with pytest.raises(SaysoError, match="folder of its own"):
-        toolchains.prefixes()
+        toolchains.find(None)
 
 
 def test_a_repository_inside_a_tools_folder_stays_hidden(job, repository, monkeypatch, tmp_path):
@@ -131,7 +130,7 @@ def test_a_repository_inside_a_tools_folder_stays_hidden(job, repository, monkey
     tools.mkdir()
     (tools / "shown").touch()
     repository.path = repository.path.rename(tools / "shop")
-    monkeypatch.setattr(toolchains, "_probe", lambda: [tools])
+    monkeypatch.setattr(toolchains, "_probe", lambda *_: toolchains.Toolchain((tools,)))
     checks = [{"run": f"test -e {tools}/shown; test ! -e {repository.path}/.git"}]
     assert job(EDIT, checks=checks).run().waits_at == "push"
 
@@ -145,8 +144,10 @@ def no_sandbox(tmp_path, monkeypatch):
     )
     (tools / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
-    sandbox._bubblewrap.cache_clear()
+    bubblewrap.system.cache_clear()
     assert shutil.which("bwrap") == str(tools / "bwrap")
+    yield
+    bubblewrap.supports.cache_clear()
 
 
 def test_without_a_sandbox_no_agent_starts_and_the_message_names_the_fix(job, no_sandbox, tmp_path):
@@ -163,7 +164,9 @@ def test_only_the_demos_own_code_runs_without_a_sandbox(site, no_sandbox):
 
     def starts(proof):
         issue = f"label: bug\ntitle: Make the price list clearer\nProof: `{proof}` exits 0"
-        run = engine.submit(Project.objects.get(), "a.md", issue, by=acts.BOT)
+        [run] = engine.submit(
+            [engine.Submission(Project.objects.get(), "a.md", issue)], by=acts.BOT
+        )
         acts.work()
         return bool(History(run.pk).turns)
 

@@ -1,12 +1,12 @@
 """The demo's material: a small project, issues about it, and a scripted stand-in for an agent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from sayso.contracts import Contract
 from workers.models import Project
 from workers.quarantine import Quarantine
-from workers.sandbox import Sandbox
+from workers.sandbox import Command, Sandbox
 
 _HERE = Path(__file__).resolve().parent
 WORKER = _HERE / "scripted_worker.py"
@@ -24,21 +24,17 @@ def files() -> dict[str, bytes]:
     return {str(path.relative_to(root)): path.read_bytes() for path in found}
 
 
-def is_scripted(project: Project) -> bool:
-    return project.runner == project.evaluator == str(WORKER)
-
-
 def runs_only_our_code(
-    project: Project, contract: Contract, repository: Quarantine, base: str
+    runners: Sequence[str], project: Project, contract: Contract, repository: Quarantine, base: str
 ) -> bool:
     """Whether every program that an attempt would run, and every file that those programs would
     load, ships with Sayso. Only then may it go without a sandbox."""
     ours = files()
     return (
-        is_scripted(project)
-        and contract.setup is None
+        set(runners) == {str(WORKER)}
+        and not (contract.setup or project.setup or project.env)
         and all(check.run == CHECK for check in contract.numbered("run").values())
-        and repository.paths(base) == set(ours)
+        and repository.tree(base).keys() == ours.keys()
         and all(repository.file(base, path) == content for path, content in ours.items())
     )
 
@@ -49,5 +45,5 @@ class Unconfined(Sandbox):
     def path(self, name: str) -> str:
         return str(self.root / name)
 
-    def _wrap(self, command: Sequence[str], mounts: Mapping[str, str], report: int) -> list[str]:
-        return list(command)
+    def _wrap(self, command: Command, report: int, channel: int | None) -> list[str]:
+        return list(command.argv)

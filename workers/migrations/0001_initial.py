@@ -11,6 +11,18 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Batch",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("budget", models.JSONField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Node",
             fields=[
                 (
@@ -34,12 +46,25 @@ class Migration(migrations.Migration):
                 ),
                 ("fence", models.IntegerField(default=0)),
                 ("lease_until", models.DateTimeField(null=True)),
-                ("seconds", models.FloatField(default=0)),
+                ("used", models.JSONField(default=dict)),
+                ("not_before", models.DateTimeField(null=True)),
+                ("activity", models.TextField()),
+                ("live", models.TextField()),
                 ("name", models.CharField(max_length=64)),
                 ("base", models.CharField(max_length=64)),
-                ("max_attempts", models.IntegerField(default=0)),
-                ("max_seconds", models.IntegerField(default=0)),
+                ("round", models.IntegerField(default=1)),
+                ("limits", models.JSONField(default=dict)),
+                ("pauses", models.IntegerField(default=0)),
                 ("guidance", models.CharField(max_length=71)),
+                (
+                    "batch",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="nodes",
+                        to="workers.batch",
+                    ),
+                ),
                 (
                     "gate",
                     models.ForeignKey(
@@ -69,6 +94,8 @@ class Migration(migrations.Migration):
                 ("evaluator", models.TextField()),
                 ("setup", models.TextField()),
                 ("checks", models.JSONField()),
+                ("hosts", models.JSONField()),
+                ("env", models.JSONField()),
             ],
         ),
         migrations.CreateModel(
@@ -99,15 +126,27 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("number", models.IntegerField()),
+                ("round", models.IntegerField()),
                 ("state", models.CharField(max_length=8)),
                 ("base", models.CharField(max_length=64)),
                 ("commit", models.CharField(max_length=64)),
+                ("role", models.CharField(max_length=64)),
+                ("runner", models.TextField()),
+                ("model", models.TextField()),
                 ("confined", models.BooleanField()),
+                ("unchanged", models.BooleanField(default=False)),
+                ("skipped", models.JSONField()),
+                ("before", models.JSONField()),
+                ("used", models.JSONField(default=dict)),
                 ("prompt", models.CharField(max_length=71)),
+                ("baseline", models.CharField(max_length=71)),
                 ("output", models.CharField(max_length=71)),
+                ("refused", models.CharField(max_length=71)),
+                ("brief", models.CharField(max_length=71)),
                 ("bundle", models.CharField(max_length=71)),
                 ("diff", models.CharField(max_length=71)),
                 ("evaluation", models.CharField(max_length=71)),
+                ("pause", models.CharField(max_length=71)),
                 (
                     "node",
                     models.ForeignKey(
@@ -132,6 +171,7 @@ class Migration(migrations.Migration):
                 ),
                 ("agent", models.CharField(db_index=True, max_length=64)),
                 ("owner", models.CharField(max_length=100)),
+                ("kinds", models.JSONField()),
                 ("title", models.TextField()),
                 ("label", models.TextField()),
                 ("filename", models.TextField()),
@@ -180,7 +220,10 @@ class Migration(migrations.Migration):
                 ),
                 ("fence", models.IntegerField(default=0)),
                 ("lease_until", models.DateTimeField(null=True)),
-                ("seconds", models.FloatField(default=0)),
+                ("used", models.JSONField(default=dict)),
+                ("not_before", models.DateTimeField(null=True)),
+                ("activity", models.TextField()),
+                ("live", models.TextField()),
                 ("remote", models.TextField()),
                 ("branch", models.TextField()),
                 (

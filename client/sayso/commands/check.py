@@ -3,11 +3,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from sayso import durations, routing, submissions
+from sayso import routing, submissions
 from sayso.api import Api
 from sayso.config import NoServer
+from sayso.limits import PEAKS, SPENT, Amounts
 from sayso.policy import Policy
-from sayso.text import count, visible
+from sayso.text import visible
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,8 +40,8 @@ def _describe(plan: routing.Plan) -> Iterator[tuple[str, str]]:
         yield "Set-up", contract.setup
     for number, check in contract.numbered().items():
         yield "Checks" if number == 1 else "", f"{number}. {check.kind}: {check}"
-    limits = contract.limits
-    yield "Limits", f"{count(limits.attempts, 'attempt')}, {durations.describe(limits.time)}"
+    limits = Amounts(**dict(contract.limits))
+    yield "Limits", ", ".join(f"{name} {limits.describe(name)}" for name in (*SPENT, *PEAKS))
     for step in contract.then:
         remote = f" on {step.push.remote}" if step.push.remote else ""
         yield "Then", f"ask to push to {step.push.branch or 'sayso/<run>'}{remote}"

@@ -20,6 +20,5 @@ def handle(options: Namespace) -> int:
     for _, line in progress.lines(run):
         print(line)
     if run.state in LIVE_RUN:
-        print(f"Run {run.id} is {run.state}.")
-    print(f"Used {progress.use(run)}.")
+        print(f"Run {run.id} is {run.state}.\nUsed: {progress.use(run)}.")
     return 0

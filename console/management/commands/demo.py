@@ -11,7 +11,7 @@ from console import demo, server
 from console.operator import OperatorCommand
 from ledger import home
 from sayso.errors import SaysoError
-from workers import sandbox
+from workers import bubblewrap
 
 _HOST = "127.0.0.1"
 _PORT = 8000
@@ -68,7 +68,7 @@ def _greet(url: str, seeded: demo.Seeded) -> None:
         f"  export SAYSO_HOME={home.path()} SAYSO_URL={url} SAYSO_TOKEN={seeded.token}",
         "Ctrl-C stops the demo and deletes its home.",
     ]
-    if trouble := sandbox.trouble():
+    if trouble := bubblewrap.trouble():
         lines += [
             "",
             "The scripted worker, which is Sayso's own code, runs without a sandbox.",

@@ -6,7 +6,7 @@ from typing import Any
 from console import server
 from console.operator import OperatorCommand, note
 from ledger import home, people, trust
-from workers import sandbox
+from workers import bubblewrap
 
 
 def _address(host: str) -> str:
@@ -39,7 +39,7 @@ class Command(OperatorCommand):
                 lines.append(f"Create the admin with this one-time link: {link}")
             if alarm := trust.alarm():
                 note(f"No gate can be used until `sayso ledger verify` passes. {alarm}")
-            if not no_worker and (trouble := sandbox.trouble()):
+            if not no_worker and (trouble := bubblewrap.trouble()):
                 note(f"Gates work, but runs will not start. {trouble}")
             server.serve(
                 host,

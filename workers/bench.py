@@ -1,0 +1,98 @@
+"""Where a project's commands are run: a quarantine, a sandbox, and checkouts that are set up."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from sayso.errors import SaysoError
+from workers import changes, setups, toolchains
+from workers.changes import Unusable
+from workers.gateway.server import Gateway
+from workers.mirrors import is_path
+from workers.models import Project
+from workers.processes import Finished
+from workers.quarantine import GITLINK, WORKSPACE, Quarantine
+from workers.sandbox import Command, Sandbox
+from workers.supervision import Paused, Supervisor
+
+
+class Bench:
+    def __init__(
+        self,
+        project: Project,
+        repository: Quarantine,
+        supervisor: Supervisor,
+        *,
+        base: str,
+        setup: str | None,
+        hosts: Sequence[str] = (),
+        sandbox: type[Sandbox] = Sandbox,
+    ) -> None:
+        checkout = Path(project.repo) if is_path(project.repo) else None
+        private = [checkout] if checkout else []
+        self.box = sandbox(repository.root, toolchains.find(checkout), supervisor, private=private)
+        self.repository, self.supervisor, self.base = repository, supervisor, base
+        self._project, self._setup, self._hosts = project, setup, [*project.hosts, *hosts]
+
+    def shell(self, command: str, role: str, seconds: float = float("inf")) -> Finished:
+        """It stops at the first line that fails, and a pipeline fails if any part of it does."""
+        argv = ["bash", "-e", "-o", "pipefail", "-c", "--", command]
+        gateway = Gateway(role, self._hosts, self.supervisor.hosts)
+        return self.box.work(
+            Command(argv, [WORKSPACE], env=self._project.env), gateway, seconds=seconds
+        )
+
+    def prepare(
+        self, head: str, *, files: str | None = None, revert: Collection[bytes] = ()
+    ) -> None:
+        """A fresh workspace, as `Quarantine.checkout` makes it, with set-up done. Raises Unusable
+        if set-up fails on an agent's change, and SaysoError if it fails on the base itself."""
+        if not self._setup:
+            self.repository.checkout(head, files=files, revert=revert)
+            return
+        shared = self._key(self.base)
+        if (archive := setups.cached(shared)) is None:
+            self.repository.checkout(self.base)
+            try:
+                self._set_up()
+            except Unusable as error:
+                raise SaysoError(str(error)) from None
+            setups.store(self.box, shared)
+            archive = setups.cached(shared)
+        self.repository.checkout(head, files=files, revert=revert)
+        if archive and self._key(files or head) == shared:
+            setups.restore(self.box, archive)
+        else:
+            self._set_up()
+
+    def _key(self, commit: str) -> str:
+        context = (self._project.name, self._project.env, self.box.toolchain)
+        return setups.key(str(self._setup), self.repository.tree(commit), context)
+
+    def _set_up(self) -> None:
+        self.supervisor.live.begin("Set-up")
+        self.supervisor.hosts.blocked.clear()
+        done = self.shell(str(self._setup), "set-up command")
+        if done.status != 0:
+            self.wait_for_access()
+            said = f"{done.output[-2000:].strip()}\n{self.remarks()}".lstrip()
+            raise Unusable(f"{said}The set-up command {done.ending}.")
+        changes.require_unaltered(self.box)
+
+    def wait_for_access(self) -> None:
+        """After a failure, if a person could still allow a blocked host, wait for that."""
+        if gate := self.supervisor.hosts.awaited():
+            raise Paused("A host was blocked.", gate=gate)
+
+    def remarks(self) -> str:
+        """Lines about what a failed command was denied, which its own output may not say."""
+        lines = list(self.supervisor.hosts.blocked.values())[:10]
+        tree = self.repository.tree(self.base)
+        if submodules := [path for path, (mode, _) in tree.items() if mode == GITLINK]:
+            lines.append(
+                f"Submodules are not checked out, so these are empty: {', '.join(submodules)}."
+            )
+        if ".gitattributes" in tree and b"filter=lfs" in (
+            self.repository.file(self.base, ".gitattributes") or b""
+        ):
+            lines.append("Sayso does not fetch Git LFS content, so those files are only pointers.")
+        return "".join(f"{line}\n" for line in lines)

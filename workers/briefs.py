@@ -1,0 +1,42 @@
+"""Reads the brief that a maker may leave. It is the maker's claim, and no check ever sees it."""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from ledger import blobs
+from sayso import canonical
+from sayso.actions import Brief
+from sayso.text import readable
+from workers.models import Attempt
+
+FILE = "brief.json"
+_MAX_BYTES = 20_000
+_LAST_WORDS = 2000
+
+
+def read(outbox: Path, last_words: str) -> Brief | None:
+    """One that does not fit the form is shown as plain text, and so are the maker's last words if
+    it left none."""
+    text = _read_file(outbox / FILE)
+    with suppress(ValueError):
+        return Brief.model_validate(canonical.strict(text))
+    said = text.strip() or last_words.strip()
+    return Brief(reasoning="…" * (len(said) > _LAST_WORDS) + said[-_LAST_WORDS:]) if said else None
+
+
+def of(attempt: Attempt) -> Brief | None:
+    return Brief.model_validate_json(blobs.get(attempt.brief)) if attempt.brief else None
+
+
+def _read_file(path: Path) -> str:
+    """The maker chose what is there: it may be a link to a key, or a pipe that never ends."""
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                return readable(os.read(descriptor, _MAX_BYTES))
+        finally:
+            os.close(descriptor)
+    return ""

@@ -1,0 +1,1 @@
+"""The sandbox's only network: model calls, tunnels to allowed hosts, and the maker's own gates."""
