@@ -109,7 +109,9 @@ class Amounts(BaseModel):
             return durations.describe(value)
         if name in ("memory", "output"):
             return ByteSize(value).human_readable(decimal=True, separator=" ").replace(".0 ", " ")
-        return f"${value:,.2f}" if name == "cost" else f"{value:,}"
+        if name == "cost":
+            return f"${value:,.4f}" if 0 < value < 0.01 else f"${value:,.2f}"
+        return f"{value:,}"
 
     def reached(self, limits: "Amounts", *names: str) -> str | None:
         """The first of these whose limit is used up."""

@@ -149,8 +149,12 @@ def number(value: int) -> str:
 
 
 @register.filter
-def last_line(text: str) -> str:
-    return plain.shorten(text.strip().rpartition("\n")[2], 160)
+def gist(evidence: str) -> str:
+    """Its last line or, where that gives only the exit status, the one before."""
+    lines = [line for line in evidence.split("\n") if line.strip()] or [""]
+    return plain.shorten(
+        lines[-2] if lines[1:] and " exited with " in lines[-1] else lines[-1], 160
+    )
 
 
 @register.inclusion_tag("parts/diff.html")
