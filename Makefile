@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test test-sqlite test-postgres test-more-clis lint lock
+.PHONY: demo test test-sqlite test-postgres test-more-clis bench lint lock
 
 demo:
 	@scripts/setup demo
@@ -16,6 +16,10 @@ test-sqlite test-postgres: test-%:
 test-more-clis:
 	@scripts/setup test opencode-ai@1.19.5 @google/gemini-cli@0.72.0
 	$(BIN)/pytest -m more_clis $(ARGS)
+
+bench:
+	@scripts/setup test
+	$(BIN)/python -m tests.bench $(ARGS)
 
 lint:
 	@scripts/setup lint

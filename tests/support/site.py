@@ -87,7 +87,7 @@ class Site:
         finally:
             child.terminate()
             child.wait(30)
-            print(log.read_text())
+            print(log.read_text(), end="", file=sys.stderr)
 
     def worker(self, **env):
         """On PostgreSQL it has its own role, and a home with no key in it."""

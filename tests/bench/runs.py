@@ -1,0 +1,64 @@
+"""Runs, with a maker that does next to nothing, so that what is timed is Sayso."""
+
+import json
+import statistics
+import time
+
+import psutil
+
+from tests.bench.gates import ms, timed
+from tests.support import services
+from tests.support.repositories import Repository, write_runner
+from tests.support.site import Person, agent
+
+
+def add_project(site, name, files, maker):
+    repository = Repository(site.root / name, files)
+    runner = write_runner(site.root / f"{name}.sh", maker)
+    site.sayso("project", "add", name, repository.path, "--runner", runner)
+
+
+def submit(bot, project):
+    source = json.dumps({"title": "Do it", "goal": "Do it.", "checks": [{"run": "true"}]})
+    body = {"project": project, "filename": "task.yaml", "source": source}
+    return bot.post("/runs", json=body).raise_for_status().json()["id"]
+
+
+def attempt(site):
+    for size in (10, 5000):
+        files = {f"src/{n % 50}/{n}.py": f"VALUE = {n}\n" * 100 for n in range(size)}
+        add_project(site, f"files{size}", files, "date +%N > new.txt")
+    add_project(site, "large", {"a": ""}, "seq 20000 > new.txt")
+    with site.serve() as web, agent(web.url, site.token) as bot:
+
+        def run(project):
+            done = bot.get(f"/runs/{submit(bot, project)}?wait=120").json()
+            assert done["gates"][0]["action"]["kind"] == "push"
+            return done
+
+        for size in (10, 5000):
+            seconds = statistics.median(run(f"files{size}")["observed"]["time"] for _ in range(5))
+            yield f"a first attempt with its baseline, {size:,} files", ms(seconds)
+        person, page = Person(web.url, "ana"), run("large")["gates"][0]["url"]
+        yield "the gate page of a 20,000-line diff", ms(timed(lambda: person.http.get(page)))
+
+
+def stop(site):
+    add_project(site, "slow", {"a": ""}, "exec sleep 654")
+
+    def sleepers():
+        return [
+            p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", "654"]
+        ]
+
+    with site.serve() as web, agent(web.url, site.token) as bot:
+        person, times = Person(web.url, "ana"), []
+        for number in range(10):
+            run = submit(bot, "slow")
+            services.eventually(sleepers)
+            time.sleep(number / 20)
+            began = time.perf_counter()
+            person.post(f"/runs/{run}/stop/")
+            services.eventually(lambda: not sleepers())
+            times.append(time.perf_counter() - began)
+        yield "a stop, to the agent being dead (worst of 10)", ms(max(times))
