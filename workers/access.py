@@ -2,6 +2,7 @@
 
 from ledger import gates
 from sayso.actions import Action
+from sayso.roles import READ_ONLY
 from sayso.story import OPEN
 from workers import questions
 from workers.hosts import Blocked, Hosts
@@ -19,6 +20,10 @@ class RunHosts(Hosts):
         self._granted: set[str] = set()
 
     def ask(self, name: str, role: str) -> None:
+        if role in READ_ONLY:
+            raise Blocked(
+                f"Sayso blocked {name}. To allow it, list it in the role {role}'s `hosts`."
+            )
         if name in self._granted:
             return
         if name not in self._gates:

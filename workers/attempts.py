@@ -22,6 +22,8 @@ class Finding:
     passed: bool
     evidence: str
     seconds: float = 0
+    conclusive: bool = True
+    """False if it failed only for want of time or of a host."""
 
 
 @dataclass(frozen=True)

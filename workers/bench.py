@@ -7,6 +7,7 @@ from sayso.errors import SaysoError
 from workers import changes, setups, toolchains
 from workers.changes import Unusable
 from workers.gateway.server import Gateway
+from workers.leaks import masked_text
 from workers.mirrors import is_path
 from workers.models import Project
 from workers.processes import Finished
@@ -46,27 +47,24 @@ class Bench:
     ) -> None:
         """A fresh workspace, as `Quarantine.checkout` makes it, with set-up done. Raises Unusable
         if set-up fails on an agent's change, and SaysoError if it fails on the base itself."""
+        repository = self.repository
+        repository.checkout(head, files=files, revert=revert)
         if not self._setup:
-            self.repository.checkout(head, files=files, revert=revert)
             return
-        shared = self._key(self.base)
-        if (archive := setups.cached(shared)) is None:
-            self.repository.checkout(self.base)
-            try:
-                self._set_up()
-            except Unusable as error:
-                raise SaysoError(str(error)) from None
-            setups.store(self.box, shared)
-            archive = setups.cached(shared)
-        self.repository.checkout(head, files=files, revert=revert)
-        if archive and self._key(files or head) == shared:
-            setups.restore(self.box, archive)
-        else:
+        context = (self._setup, self._project.name, self._project.env, self.box.toolchain)
+        cache, tree = setups.Cache(self.box, context), repository.tree(repository.checked_out)
+        if cache.restore(tree):
+            return
+        on_base = tree == repository.tree(self.base)
+        cache.forget_reads(tree)
+        try:
             self._set_up()
-
-    def _key(self, commit: str) -> str:
-        context = (self._project.name, self._project.env, self.box.toolchain)
-        return setups.key(str(self._setup), self.repository.tree(commit), context)
+            reads = cache.reads(tree)
+            changes.require_unaltered(self.box)
+        except Unusable as error:
+            raise SaysoError(str(error)) if on_base else error from None
+        if on_base:
+            cache.store(tree, reads)
 
     def _set_up(self) -> None:
         self.supervisor.live.begin("Set-up")
@@ -74,9 +72,8 @@ class Bench:
         done = self.shell(str(self._setup), "set-up command")
         if done.status != 0:
             self.wait_for_access()
-            said = f"{done.output[-2000:].strip()}\n{self.remarks()}".lstrip()
+            said = f"{masked_text(done.output)[-2000:].strip()}\n{self.remarks()}".lstrip()
             raise Unusable(f"{said}The set-up command {done.ending}.")
-        changes.require_unaltered(self.box)
 
     def wait_for_access(self) -> None:
         """After a failure, if a person could still allow a blocked host, wait for that."""

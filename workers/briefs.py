@@ -9,6 +9,7 @@ from ledger import blobs
 from sayso import canonical
 from sayso.actions import Brief
 from sayso.text import readable
+from workers import leaks
 from workers.models import Attempt
 
 FILE = "brief.json"
@@ -19,7 +20,7 @@ _LAST_WORDS = 2000
 def read(outbox: Path, last_words: str) -> Brief | None:
     """One that does not fit the form is shown as plain text, and so are the maker's last words if
     it left none."""
-    text = _read_file(outbox / FILE)
+    text = readable(leaks.masked(_read_file(outbox / FILE)))
     with suppress(ValueError):
         return Brief.model_validate(canonical.strict(text))
     said = text.strip() or last_words.strip()
@@ -30,13 +31,13 @@ def of(attempt: Attempt) -> Brief | None:
     return Brief.model_validate_json(blobs.get(attempt.brief)) if attempt.brief else None
 
 
-def _read_file(path: Path) -> str:
+def _read_file(path: Path) -> bytes:
     """The maker chose what is there: it may be a link to a key, or a pipe that never ends."""
     with suppress(OSError):
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
             if stat.S_ISREG(os.fstat(descriptor).st_mode):
-                return readable(os.read(descriptor, _MAX_BYTES))
+                return os.read(descriptor, _MAX_BYTES)
         finally:
             os.close(descriptor)
-    return ""
+    return b""

@@ -17,12 +17,13 @@ _SAME_FAILURES = 3
 class Stop(NamedTuple):
     note: str
     why: str
+    beyond_batch: bool = False
 
 
 def allowance(node: Node) -> Amounts:
-    """Its limits, less what its batch cannot afford. A person's extension stands alone."""
+    """Its limits, less what its batch cannot afford."""
     limits, used = Amounts(**node.limits), Amounts(**node.used)
-    if node.batch and node.round == 1:
+    if node.batch and not node.beyond_batch:
         others = [Amounts(**row) for row in node.batch.nodes.values_list("used", flat=True)]
         for name, budget in node.batch.budget.items():
             left = budget - sum(getattr(other, name) or 0 for other in others)
@@ -45,7 +46,7 @@ def spent(node: Node, used: Amounts, allowed: Amounts) -> Stop | None:
         return None
     own = Amounts(**node.limits)
     if not used.reached(own, name):
-        return Stop("batch budget spent", f"The budget of its batch has no {name} left.")
+        return Stop("batch budget spent", f"The budget of its batch has no {name} left.", True)
     tries = count(used.attempts, "attempt")
     if name != "attempts":
         return Stop(

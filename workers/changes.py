@@ -37,9 +37,9 @@ def require_unaltered(box: Sandbox) -> None:
 def ignore_untracked(box: Sandbox) -> None:
     """Keep whatever set-up created out of the change. A folder that it filled goes as a whole; in
     one that it only started, the maker's own files still count."""
-    files = _list(box, "--others", "--exclude-standard")
+    files = _list(box, "--others")
     sizes = Counter(name[: slash.end()] for name in files for slash in re.finditer(b"/", name))
-    new = _list(box, "--others", "--exclude-standard", "--directory") if files else []
+    new = _list(box, "--others", "--directory") if files else []
     folders = tuple(name for name in new if sizes[name] >= _MANY_FILES)
     names = [*folders, *(name for name in files if not name.startswith(folders))]
     escaped = (re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", name).replace(b"\n", b"?") for name in names)

@@ -6,6 +6,7 @@ from sayso.contracts import Check
 from workers.attempts import Finding
 from workers.bench import Bench
 from workers.changes import Unusable
+from workers.leaks import masked_text
 
 
 def measure(
@@ -27,7 +28,7 @@ def measure(
                 _check_file(number, check, bench.repository.file(commit, str(check.file)))
             )
         elif not_run:
-            findings.append(Finding(number, False, not_run))
+            findings.append(Finding(number, False, not_run, conclusive=False))
         else:
             supervisor.live.begin(
                 f"Check {number}" + " on the base commit" * (commit == bench.base)
@@ -35,8 +36,11 @@ def measure(
             done = bench.shell(check.run, "check", seconds)
             seconds -= done.seconds
             remarks = bench.remarks() if done.status != 0 else ""
-            evidence = f"{done.output.rstrip()}\n{remarks}The command {done.ending}."
-            findings.append(Finding(number, done.status == 0, evidence.lstrip("\n"), done.seconds))
+            evidence = f"{masked_text(done.output).rstrip()}\n{remarks}The command {done.ending}."
+            conclusive = done.status == 0 or not (done.cut or supervisor.hosts.blocked)
+            findings.append(
+                Finding(number, done.status == 0, evidence.lstrip("\n"), done.seconds, conclusive)
+            )
             not_run = "Not run: the time had run out." if done.cut == "time" else None
     return findings
 

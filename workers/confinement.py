@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pexpect
 
+from ledger import home
 from sayso import config
 from sayso.errors import SaysoError
 from workers import bubblewrap, toolchains
+from workers.git import GitFailed, git_line
 
 # Each CLI's own sign-in and history, in the person's home.
 _STATE = {
@@ -31,28 +33,32 @@ def run(command: Sequence[str]) -> int:
     """Returns the command's exit status."""
     if (found := shutil.which(command[0])) is None:
         raise SaysoError(f"{command[0]} is not on the PATH.")
-    program, here = Path(found).resolve(), Path.cwd()
-    if Path.home().is_relative_to(here):
+    program, here = Path(found).absolute(), Path.cwd()
+    top, git_dir = _repository(here)
+    if Path.home().is_relative_to(top):
         raise SaysoError(
             "Run this in a project's folder. From here, your whole home would be writable."
         )
-    toolchain = toolchains.find(here)
+    toolchain = toolchains.find(top)
     env = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
     folders = [
         *(prefix / "bin" for prefix in toolchain.prefixes),
         *(at.parent for _, at in toolchain.programs),
     ]
     env["PATH"] = os.pathsep.join([*map(str, folders), env.get("PATH", os.defpath)])
-    state = [Path.home() / name for name in _STATE.get(Path(command[0]).name, ())]
+    state = [_make_state(name) for name in _STATE.get(program.name, ())]
+    # A project's own program, such as its environment's Python, must keep the name that it has.
+    program = program if program.is_relative_to(top) else program.resolve()
     # Git runs what its settings and hooks name, the next time that the person uses it outside.
     # As a mount of its own, .git cannot be moved aside and replaced.
-    write = [here, here / ".git", *state]
-    read = [here / ".git/config", here / ".git/hooks", Path.home() / ".gitconfig", config.path()]
+    write = [top, git_dir, *state]
+    read = [git_dir / "config", git_dir / "hooks", *filter(Path.is_file, [top / ".git"])]
+    read += [Path.home() / ".gitconfig", config.path(), *{Path(sys.prefix)} - {toolchains.SYSTEM}]
     read += [Path("/etc", name) for name in _ETC]
     read += [
         *toolchain.prefixes,
         *(at for _, at in toolchain.programs),
-        toolchains.installation(program),
+        *([] if program.is_relative_to(top) else [toolchains.installation(program)]),
     ]
     arguments = [
         *bubblewrap.system(),
@@ -67,6 +73,25 @@ def run(command: Sequence[str]) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         return subprocess.run([*arguments, "--new-session", *inside], env=env).returncode
     return _in_own_terminal([*arguments, *inside], env)
+
+
+def _repository(here: Path) -> tuple[Path, Path]:
+    """The top of the work tree, and git's folder for it. Outside a repository, just `here`."""
+    try:
+        asked = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"]
+        top, git_dir = map(Path, git_line(here, *asked, as_operator=True).split("\n"))
+    except GitFailed:
+        return here, here / ".git"
+    (git_dir / "hooks").mkdir(exist_ok=True)
+    return top, git_dir
+
+
+def _make_state(name: str) -> Path:
+    """It must exist to be shown, or a first sign-in would be saved to nowhere."""
+    path = Path.home() / name
+    if not path.exists():
+        home.write(path, "{}") if path.suffix == ".json" else path.mkdir(0o700, parents=True)
+    return path
 
 
 def _in_own_terminal(command: list[str], env: dict[str, str]) -> int:

@@ -135,6 +135,7 @@ def _act(run: Run, job: Job, record: Record) -> str:
         node,
         Amounts(**params["limits"]),
         base=params["base"],
+        beyond_batch=params.get("beyond_batch", False),
         guidance="\n\n".join(written),
         gate=record.story.gate,
     )

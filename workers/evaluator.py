@@ -29,9 +29,7 @@ def findings(result: Result, numbers: Collection[int]) -> list[Finding]:
     try:
         judged = _read(result, numbers)
     except ValueError as error:
-        said = (
-            f"{str(done.stderr)[-1000:]}\nThe evaluator gave no usable verdict: {error}.".lstrip()
-        )
+        said = f"{result.errors[-1000:]}\nThe evaluator gave no usable verdict: {error}.".lstrip()
         return [Finding(number, False, said, done.seconds) for number in numbers]
     return [
         Finding(item.id, item.verdict == "pass", item.evidence, done.seconds) for item in judged

@@ -3,8 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pathspec import GitIgnoreSpec
+
+from sayso.policy import STEERING
+from sayso.text import readable
 from workers.quarantine import Tree
 
+_STEERING = GitIgnoreSpec.from_lines(STEERING)
 _RULES = ("AGENTS.md", "POLICY.md")
 _SKILL_FOLDERS = (".agents/skills", ".claude/skills", "skills")
 
@@ -29,10 +34,4 @@ def find(tree: Tree, skills: Iterable[str]) -> Guides:
 
 def is_guide(path: bytes) -> bool:
     """Also those that an agent's CLI loads by itself."""
-    return path.rpartition(b"/")[2] in (
-        b"AGENTS.md",
-        b"POLICY.md",
-        b"CLAUDE.md",
-        b"GEMINI.md",
-        b"SKILL.md",
-    )
+    return _STEERING.match_file(readable(path))

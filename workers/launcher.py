@@ -28,7 +28,7 @@ def main(channel: int, port: int, tasks: int, command: list[str]) -> None:
     try:
         os.execvp(command[0], command)
     except OSError as error:
-        print(f"{command[0]}: {error.strerror}", file=sys.stderr)
+        print(f"Cannot execute {command[0]}: {error.strerror}", file=sys.stderr)
         sys.exit(127)
 
 

@@ -30,7 +30,7 @@ def work(lease: Lease[Node], root: Path) -> None:
         _conclude(lease, contract, Grade(running, [Finding(CHANGE, False, _INTERRUPTED)]))
     elif not running and (stop := budgets.spent(node, meter.used, meter.limits)):
         with lease.writing(release=True):
-            questions.escalate(node, note=stop.note, why=stop.why)
+            questions.escalate(node, **stop._asdict())
             engine.advance(node.run_id)
     else:
         try:
@@ -53,7 +53,7 @@ def _conclude(lease: Lease[Node], contract: Contract, grade: Grade) -> None:
             node.move(Job.State.DONE)
             runs.withdraw_gates(node.run)
         elif stop := stop or budgets.stuck(node, contract, grade.attempt):
-            questions.escalate(node, note=stop.note, why=stop.why)
+            questions.escalate(node, **stop._asdict())
         engine.advance(node.run_id)
 
 
@@ -61,13 +61,14 @@ def _pause(lease: Lease[Node], pause: Paused) -> None:
     node = lease.job
     with lease.writing(release=True):
         attempts.pause_any(node, str(pause))
+        node.pauses *= not pause.progressed
         if pause.gate:
             node.move(Job.State.WAITING, pause.gate)
         elif pause.seconds is not None and node.pauses >= _MOST_PAUSES:
             why = f"It was paused {_MOST_PAUSES} times in a row. {pause}"
             questions.escalate(node, note="model unavailable", why=why)
         elif pause.seconds is not None:
-            seconds = min(pause.seconds or _FIRST_PAUSE * 2**node.pauses, _LONGEST_PAUSE)
+            seconds = min(max(pause.seconds, _FIRST_PAUSE * 2**node.pauses), _LONGEST_PAUSE)
             runs.pause(node, str(pause), until=timezone.now() + timedelta(seconds=seconds))
         engine.advance(node.run_id)
 

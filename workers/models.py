@@ -91,6 +91,8 @@ class Node(Job):
     name = models.CharField(max_length=64)
     batch = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="nodes")
     base = models.CharField(max_length=64)
+    beyond_batch = models.BooleanField(default=False)
+    """A person let it go on after its batch's budget was spent."""
     round = models.IntegerField(default=1)
     limits = models.JSONField(default=dict)
     pauses = models.IntegerField(default=0)

@@ -1,7 +1,9 @@
 """Runs one child process to its end, watched, and with bounded output."""
 
 import os
+import re
 import selectors
+import shutil
 import signal
 import subprocess
 import time
@@ -16,6 +18,7 @@ from sayso.text import printed
 
 KEPT_OUTPUT = 256_000
 _LOOK_SECONDS = 0.2
+_RESIDENT = re.compile(rb"^Rss(?:Anon|Shmem):\s+(\d+)", re.MULTILINE)
 
 
 class Capture:
@@ -49,15 +52,21 @@ class Usage:
     memory: int = 0
     processes: int = 0
 
-    def measure(self, root: int) -> None:
-        """Orphans are adopted inside the sandbox, so they are still descendants."""
-        self.memory = self.processes = 0
+    def measure(self, root: int, in_memory: Sequence[str]) -> None:
+        """Orphans are adopted inside the sandbox, so they are still descendants. Files in the
+        folders `in_memory`, as those processes see them, count as memory."""
+        family: list[psutil.Process] = []
         with suppress(psutil.Error):
-            for process in psutil.Process(root).children(recursive=True):
-                with suppress(psutil.Error):
-                    memory = process.memory_info()
-                    self.memory += memory.rss - memory.shared
-                    self.processes += 1
+            family = psutil.Process(root).children(recursive=True)
+        self.memory, self.processes = 0, len(family)
+        for process in family:
+            with suppress(OSError):
+                status = Path(f"/proc/{process.pid}/status").read_bytes()
+                self.memory += 1024 * sum(map(int, _RESIDENT.findall(status)))
+        # The first is the sandbox's own, which starts out among the host's folders.
+        for folder in in_memory if family[1:] else ():
+            with suppress(OSError):
+                self.memory += shutil.disk_usage(f"/proc/{family[0].pid}/root{folder}").used
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,7 @@ def run(
     stdin: Path | None,
     watch: Callable[[Usage], str | None],
     reader: Callable[[bytes], None] | None,
+    in_memory: Sequence[str],
     merge: bool,
     keep: int,
     pass_fds: Sequence[int],
@@ -134,7 +144,7 @@ def run(
                 now = time.monotonic()
                 usage.seconds = now - started
                 if status is None and now - measured >= _LOOK_SECONDS:
-                    usage.measure(process.pid)
+                    usage.measure(process.pid, in_memory)
                     measured = time.monotonic()
         finally:
             if status is None:

@@ -3,19 +3,20 @@
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from ledger import home, log
 from sayso import canonical
 from sayso.contracts import CheckCommand, Command
 from sayso.errors import BadInput, NotFound
 from sayso.roles import Host
-from sayso.schema import Name, checked
+from sayso.schema import Name, checked, shaped
 from workers import adapters
 from workers.git import GitFailed, git_line, without_credentials
 from workers.mirrors import is_path
 from workers.models import Project
 
+_Variable = Annotated[str, shaped(r"[A-Za-z_]\w*=.*", "write it as NAME=VALUE")]
 _SETTINGS = ("repo", "runner", "evaluator", "setup", "checks", "hosts", "env")
 
 
@@ -42,6 +43,11 @@ def configure(project: Project, options: Mapping[str, Any]) -> None:
         project.setup = setup and checked(Command, setup, "--setup")
     if (checks := options.get("check")) is not None:
         project.checks = [checked(CheckCommand, check, "--check") for check in checks if check]
+    if (repo := options.get("moved_to")) is not None:
+        project.repo = _repository(repo)
+    for setting in options.get("env") or ():
+        name, _, value = checked(_Variable, setting, "--env").partition("=")
+        project.env = {n: v for n, v in (project.env | {name: value}).items() if v}
     added = [checked(Host, host, "--allow-host") for host in options.get("allow_host") or ()]
     removed = [host.lower() for host in options.get("remove_host") or ()]
     if unknown := set(removed) - set(project.hosts):

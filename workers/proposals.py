@@ -65,7 +65,7 @@ class Proposer:
         proposal = self._proposal
         lockfile, install, manager = next(row for row in _NODE if row[0] in self._tree)
         proposal.setup.append(install)
-        with suppress(ValueError, AttributeError):
+        with suppress(ValueError, AttributeError, TypeError):
             scripts = json.loads(self._read("package.json")).get("scripts", {})
             wanted = (name for name in ("build", "test") if name in scripts)
             proposal.checks += [

@@ -37,6 +37,8 @@ class Changed:
     path: bytes
     old_mode: str
     new_mode: str
+    old: str
+    new: str
     size: int
 
     @property
@@ -80,6 +82,8 @@ class Quarantine:
             git(workspace, "--literal-pathspecs", *reset, stdin=b"\0".join(revert))
         git(workspace, "checkout-index", "--all", "--index")
         self.checked_out = git_line(workspace, "write-tree")
+        if revert:
+            self._trees[self.checked_out] = _list_tree(workspace, self.checked_out)
         shutil.copytree(workspace / ".git", self.root / SNAPSHOT / ".git")
 
     def receive(self, bundle: bytes) -> str:
@@ -104,7 +108,9 @@ class Quarantine:
             self._path, "cat-file", "--batch-check=%(objectsize)", stdin=wanted
         ).splitlines()
         return [
-            Changed(path, header[0], header[1], int(size) if size.isdigit() else 0)
+            Changed(
+                path, header[0], header[1], header[2], header[3], int(size) if size.isdigit() else 0
+            )
             for header, path, size in zip(headers, fields[1::2], sizes, strict=True)
         ]
 
@@ -123,11 +129,7 @@ class Quarantine:
 
     def tree(self, commit: str) -> Tree:
         if commit not in self._trees:
-            rows = readable(git(self._path, "ls-tree", "-r", "-z", commit)).split("\0")[:-1]
-            parts = (row.partition("\t") for row in rows)
-            self._trees[commit] = {
-                path: (meta[:6], meta.rpartition(" ")[2]) for meta, _, path in parts
-            }
+            self._trees[commit] = _list_tree(self._path, commit)
         return self._trees[commit]
 
     def tree_of(self, commit: str) -> str:
@@ -136,13 +138,16 @@ class Quarantine:
     def links(self, commit: str) -> dict[str, str]:
         """Where each symbolic link leads."""
         found = {path: blob for path, (mode, blob) in self.tree(commit).items() if mode == _LINK}
+        return dict(zip(found, map(readable, self.contents(found.values())), strict=True))
+
+    def contents(self, objects: Collection[str]) -> list[bytes]:
+        """Nothing, for one that is not here: an absent file's, or a submodule's."""
+        wanted = "".join(f"{name}\n" for name in objects).encode()
         stream = io.BytesIO(
-            git(self._path, "cat-file", "--batch", stdin="\n".join(found.values()).encode())
+            git(self._path, "cat-file", "--batch", stdin=wanted) if objects else b""
         )
-        return {
-            path: readable(stream.read(int(stream.readline().split()[2]) + 1)[:-1])
-            for path in found
-        }
+        sizes = (stream.readline().split()[-1] for _ in objects)
+        return [stream.read(int(size) + 1)[:-1] if size.isdigit() else b"" for size in sizes]
 
     def file(self, commit: str, path: str) -> bytes | None:
         """From git's objects, so that no link is followed. A link or a folder is not a file."""
@@ -174,6 +179,12 @@ class Quarantine:
 
     def _line(self, *arguments: str, stdin: bytes = b"") -> str:
         return git_line(self._path, *arguments, stdin=stdin)
+
+
+def _list_tree(directory: Path, tree: str) -> Tree:
+    rows = readable(git(directory, "ls-tree", "-r", "-z", tree)).split("\0")[:-1]
+    parts = (row.partition("\t") for row in rows)
+    return {path: (meta[:6], meta.rpartition(" ")[2]) for meta, _, path in parts}
 
 
 def _is_text(content: bytes | None) -> bool:

@@ -50,7 +50,9 @@ def hand_over(node: Node, plan: Plan) -> None:
     )
 
 
-def escalate(job: Job, *, note: str, why: str, base: str | None = None) -> None:
+def escalate(
+    job: Job, *, note: str, why: str, base: str | None = None, beyond_batch: bool = False
+) -> None:
     """Approval buys one more round: for a node always, and for an effect if it names a new `base`.
     Otherwise approval lets the effect be asked for again."""
     run = job.run
@@ -61,6 +63,7 @@ def escalate(job: Job, *, note: str, why: str, base: str | None = None) -> None:
         kept = node.base if node.attempts.exclude(bundle="").exists() else ""
         limits = budgets.next_round(node, contract).model_dump()
         params |= {"node": node.name, "base": base or kept, "limits": limits}
+        params |= {"beyond_batch": True} if beyond_batch else {}
     action = Action(kind="escalation", target=_target(run), params=params)
     last = run.nodes.get().attempts.exclude(state="paused").last()
     details = {"why": visible(why), "attempt": last.number if last else None}

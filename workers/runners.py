@@ -1,6 +1,7 @@
 """Calls an agent in the sandbox, in a role, and tells its failures from Sayso's and the model's."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from sayso.errors import SaysoError
 from sayso.policy import Policy
 from sayso.roles import READ_ONLY, TIERS, Role, Tier
 from sayso.text import readable
-from workers import adapters
+from workers import adapters, leaks
 from workers.adapters.base import Call, Report, address
 from workers.adapters.executable import Executable
 from workers.gateway.desk import Desk
@@ -24,6 +25,7 @@ from workers.sandbox import Command, Sandbox
 OUTBOX = "outbox"
 _PROMPT, _SETTINGS = "prompt.md", "settings"
 _LONGEST_EVENT = 10_000_000
+_NOT_EXECUTED = re.compile(r"Cannot execute |(/usr/bin/)?env: ")
 _CANNOT_EXECUTE = (126, 127)
 
 
@@ -33,6 +35,7 @@ class Result:
     transcript: str
     answer: str
     """Its last words: for a plain executable, its standard output."""
+    errors: str
     refused: list[str]
     trouble: Exception | None
     """Set when it failed for a reason that should spend no attempt."""
@@ -79,20 +82,25 @@ class Runner:
         transcript = done.output if plain else f"{events.transcript}{done.stderr}"
         answer = str(done.stdout) if plain else events.report.answer
         trouble: Exception | None = relay.trouble if done.status != 0 or relay.cut else None
-        idle = self.adapter.metered and not relay.answered
-        if (
-            not trouble
-            and not done.cut
-            and not relay.cut
-            and (idle or done.status in _CANNOT_EXECUTE)
-        ):
+        if plain:
+            idle = done.status in _CANNOT_EXECUTE and bool(_NOT_EXECUTED.match(transcript))
+        else:
+            idle = not relay.answered if self.adapter.metered else done.status != 0 and not answer
+        if idle and not (trouble or done.cut or relay.cut):
             hint = "A script's first line must name a program that the sandbox has." * plain
             said = self.hide(transcript).strip()[-1500:]
             trouble = SaysoError(f"{self.runner} could not start: it {done.ending}. {hint}\n{said}")
         if relay.cut and not done.cut:
             done = replace(done, status=None, cut=relay.cut)
         refused = list(map(self.hide, events.report.refused))
-        return Result(done, self.hide(transcript), self.hide(answer), refused, trouble)
+        return Result(
+            done,
+            self.hide(transcript),
+            self.hide(answer),
+            self.hide(str(done.stderr)),
+            refused,
+            trouble,
+        )
 
     def version(self, box: Sandbox) -> Finished:
         """That the CLI starts at all, inside the sandbox."""
@@ -101,10 +109,12 @@ class Runner:
         )
 
     def hide(self, text: str) -> str:
+        return leaks.masked_text(self.without_own_key(text))
+
+    def without_own_key(self, text: str) -> str:
         for secret in self.adapter.secrets.values():
             text = text.replace(secret, "[hidden]")
-        # JSON can carry a lone surrogate, which cannot be stored.
-        return text.encode(errors="replace").decode()
+        return text
 
     def _command(self, box: Sandbox, prompt: str, env: Mapping[str, str]) -> Command:
         adapter, meter = self.adapter, box.supervisor.meter

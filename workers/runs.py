@@ -103,9 +103,12 @@ def _read_contract(digest: str) -> Contract:
     return Contract.model_validate_json(blobs.get(digest))
 
 
-def extend(node: Node, limits: Amounts, *, base: str, guidance: str, gate: str) -> None:
+def extend(
+    node: Node, limits: Amounts, *, base: str, beyond_batch: bool, guidance: str, gate: str
+) -> None:
     """One more round. Without a `base`, the next worker chooses one afresh."""
     node.limits, node.base, node.round, node.pauses = limits.model_dump(), base, node.round + 1, 0
+    node.beyond_batch |= beyond_batch
     entry = log.append(
         "node.extended",
         node.run.actor,

@@ -19,6 +19,8 @@ from workers.toolchains import Toolchain
 _INSIDE = Path("/sayso")
 _HOME = "/home/agent"
 _CHORE_SECONDS = 600
+_GRACE_SECONDS = 1.5
+_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", _HOME)
 _THREADS_A_PROCESS = 16
 _CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
 _TRUST = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "PIP_CERT")
@@ -100,16 +102,19 @@ class Sandbox:
         """An agent's or the project's code, held to the limits. `reader` takes standard output in
         place of the live view."""
         meter, relay = self.supervisor.meter, gateway.relay
+        cut_at = 0.0
 
         def watch(usage: Usage) -> str | None:
+            nonlocal cut_at
             self.supervisor.interrupt()
             used, limits = meter.used, meter.limits
             if used.time >= limits.time or usage.seconds >= seconds:
                 return "time"
-            if relay and relay.cut:
-                return relay.cut
-            if relay and used.tokens > limits.tokens:
-                return "tokens"
+            over = relay and (relay.cut or ("tokens" if used.tokens > limits.tokens else None))
+            # It gets no more from the model, and has a moment to end by itself and report its cost.
+            cut_at = cut_at or (usage.seconds if over else 0)
+            if over and usage.seconds > cut_at + _GRACE_SECONDS:
+                return over
             return meter.peak(memory=usage.memory, processes=usage.processes, output=usage.output)
 
         return self._run(command, gateway, watch, reader or self.supervisor.live.add)
@@ -146,6 +151,7 @@ class Sandbox:
                 stdin=command.stdin,
                 watch=watch,
                 reader=reader,
+                in_memory=_TEMPORARY if self.confined else (),
                 merge=command.merge,
                 keep=command.keep,
                 pass_fds=[report.fileno(), *filter(None, [channel])],
@@ -161,7 +167,7 @@ class Sandbox:
         arguments = [*bubblewrap.system(), "--new-session", "--hostname", "sandbox"]
         arguments += ["--json-status-fd", str(report)]
         size = ["--size", str(limits.memory)] * bubblewrap.supports("--size")
-        for folder in ("/tmp", "/var/tmp", "/dev/shm", _HOME):
+        for folder in _TEMPORARY:
             arguments += [*size, "--tmpfs", folder]
         python = toolchains.OUR_PYTHON
         shown = {*self.toolchain.prefixes, python.parents[1], *command.show} - {toolchains.SYSTEM}

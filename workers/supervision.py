@@ -14,11 +14,19 @@ _LIVE_BYTES = 16_000
 
 class Paused(Exception):
     """The work cannot go on just now, through no fault of the maker's, and spends no attempt.
-    It resumes after `seconds`, or once `gate` is settled, or else as soon as it may."""
+    It resumes after at least `seconds`, or once `gate` is settled, or else as soon as it
+    may. `progressed` says that the model did answer before it stopped."""
 
-    def __init__(self, why: str, *, seconds: float | None = None, gate: str | None = None) -> None:
+    def __init__(
+        self,
+        why: str,
+        *,
+        seconds: float | None = None,
+        gate: str | None = None,
+        progressed: bool = False,
+    ) -> None:
         super().__init__(why)
-        self.seconds, self.gate = seconds, gate
+        self.seconds, self.gate, self.progressed = seconds, gate, progressed
 
 
 class Meter:

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,7 +19,7 @@ OUR_PYTHON = Path(sys._base_executable).resolve()  # type: ignore[attr-defined]
 """The interpreter under Sayso's own environment, which runs the launcher."""
 _BASE_PREFIX = ("-I", "-c", "import sys; print(sys.base_prefix)")
 # Each of these is one file, which often sits in a folder of the operator's own.
-_LONE_PROGRAMS = ("uv", "bun")
+_LONE_PROGRAMS = ("uv", "bun", "pnpm")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Toolchain:
 def find(repo: Path | None) -> Toolchain:
     """What the repository's own checkout uses or asks for, or else what is on the worker's PATH."""
     wishes = [_first_line(repo, name) for name in (".python-version", ".nvmrc", ".node-version")]
-    found = _probe(os.environ.get("PATH", ""), _environments_python(repo), *wishes)
+    minute = int(time.time() / 60)
+    found = _probe((os.environ.get("PATH", ""), minute), _environments_python(repo), *wishes)
     for prefix in found.prefixes:
         require_apart(prefix)
     return found
@@ -67,8 +69,11 @@ def _environments_python(repo: Path | None) -> str:
 
 
 @lru_cache(maxsize=64)
-def _probe(path: str, python: str, python_wish: str, nvm_wish: str, node_wish: str) -> Toolchain:
-    """Asking a tool itself sees through shims and virtual environments."""
+def _probe(
+    until: object, python: str, python_wish: str, nvm_wish: str, node_wish: str
+) -> Toolchain:
+    """Asking a tool itself sees through shims and virtual environments. The answer is kept `until`
+    that changes."""
     if not python and re.fullmatch(r"\d[\d.]*", python_wish):
         by_pyenv = _ask("pyenv", "which", "python3", PYENV_VERSION=python_wish)
         python = str(
@@ -82,8 +87,10 @@ def _probe(path: str, python: str, python_wish: str, nvm_wish: str, node_wish: s
         git and git.parents[1],
     ]
     prefixes = dict.fromkeys(prefix for prefix in found if prefix and prefix != SYSTEM)
-    lone = ((name, shutil.which(name)) for name in _LONE_PROGRAMS)
-    return Toolchain(tuple(prefixes), tuple((name, Path(at).resolve()) for name, at in lone if at))
+    lone = {name: Path(at).resolve() for name in _LONE_PROGRAMS if (at := shutil.which(name))}
+    # One that npm installed is a script, which Node's prefix has already, with what it needs.
+    programs = tuple((name, at) for name, at in lone.items() if "node_modules" not in at.parts)
+    return Toolchain(tuple(prefixes), programs)
 
 
 def _from_nvm(wish: str) -> Path | None:

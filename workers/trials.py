@@ -1,5 +1,6 @@
 """Tries a project as a run would, outside any run: for `project add` and `doctor`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,7 +22,14 @@ from workers.models import Project
 from workers.proposals import Proposal, Proposer
 from workers.quarantine import Quarantine
 from workers.runners import Runner
+from workers.sandbox import Command
 from workers.supervision import Meter, Supervisor
+
+_HERE = "This was tried with this shell's PATH and keys. It is the worker's that count."
+_TOOLS = (
+    ("python3", "pyproject.toml", (".python-version",), "Install that with pyenv or uv."),
+    ("node", "package.json", (".nvmrc", ".node-version"), "Install that with nvm."),
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,8 @@ class Result:
     what: str
     detail: str = ""
     """For a failure, its cause and its fix."""
+    certain: bool = True
+    """False where this shell's environment stood in for the worker's."""
 
 
 class Trial:
@@ -59,6 +69,7 @@ class Trial:
             hosts=hosts,
         )
         self._repository.checkout(self._head)
+        yield from self._try_tools(bench)
         yield from (self._try_runner(bench, name) for name in ("maker", "evaluator"))
         try:
             bench.prepare(self._head)
@@ -73,11 +84,29 @@ class Trial:
         for finding in checks.measure(bench, wanted, self._head):
             yield Result(finding.passed, f"check: {wanted[finding.number].run}", finding.evidence)
 
+    def _try_tools(self, bench: Bench) -> Iterator[Result]:
+        """That the sandbox has the versions that the project asks for."""
+        tree = self._repository.tree(self._head)
+        for program, manifest, pins, fix in _TOOLS:
+            pin = next((name for name in pins if name in tree), None)
+            if pin or manifest in tree:
+                said = bench.box.chore(Command(["env", program, "--version"])).output.strip()
+                wish = re.match(
+                    rb"\s*v?(\d[\d.]*)", (pin and self._repository.file(self._head, pin)) or b""
+                )
+                version = re.search(r"\d+\.\d+\.\d+", said)
+                fits = version and (not wish or f"{version[0]}.".startswith(f"{wish[1].decode()}."))
+                yield Result(
+                    bool(fits),
+                    f"{program} {version[0] if version else said}",
+                    f"The project asks for {pin or program}. {fix}",
+                )
+
     def _try_runner(self, bench: Bench, role: str) -> Result:
         try:
             runner = Runner(self._project, policies.current().policy, role)
             if isinstance(runner.adapter, Executable):
-                return Result(True, f"{role}: {runner.runner}")
+                return Result(True, f"{role}: {runner.runner} is executable (it was not run)")
             done = runner.version(bench.box)
             if done.status != 0:
                 raise SaysoError(
@@ -86,7 +115,7 @@ class Trial:
                 )
             _try_sign_in(runner)
         except SaysoError as error:
-            return Result(False, role, str(error))
+            return Result(False, role, f"{error}\n{_HERE}", certain=False)
         version = str(done.stdout).strip().partition("\n")[0]
         return Result(
             True, f"{role}: {runner.runner} {version}, model {runner.model or 'its default'}"

@@ -102,6 +102,9 @@ class Turn:
         before, baseline = self._baseline()
         carried = node.attempts.filter(base=node.base).exclude(bundle="").last()
         start = self._prepare_workspace(carried)
+        if carried and carried.state == "paused":
+            # It may have finished its work just before the pause.
+            start = ""
         found = guides.find(
             self._repository.tree(node.base), [*maker.role.skills, *self._contract.skills]
         )
@@ -151,7 +154,9 @@ class Turn:
         output = "\n\n".join(
             f"## Check {finding.number}\n\n{finding.evidence}" for finding in found
         )
-        return {str(f.number): "pass" if f.passed else "fail" for f in found}, output
+        return {
+            str(f.number): "pass" if f.passed else "fail" for f in found if f.conclusive
+        }, output
 
     def _prepare_workspace(self, carried: Attempt | None) -> str:
         """Returns the tree that the maker starts from."""
@@ -203,7 +208,7 @@ class Turn:
         base, repository, box = self._node.base, self._repository, self._bench.box
         brief = briefs.read(box.root / OUTBOX, made.answer)
         said = {"output": made.transcript, "refused": "\n".join(made.refused)}
-        said["brief"] = self._maker.hide(brief.model_dump_json()) if brief else ""
+        said["brief"] = self._maker.without_own_key(brief.model_dump_json()) if brief else ""
         contents, failure, unchanged = (
             {name: text.encode() for name, text in said.items()},
             None,
@@ -219,15 +224,16 @@ class Turn:
             self._commit, bundle = repository.squash(result, base, message)
             diff = repository.diff(base, self._commit)
             # The ledger forgets nothing, so a change with a secret in it is not stored.
-            if found := leaks.find(diff, self._maker.adapter.secrets.values()):
-                contents = {"refused": contents["refused"]}
-                raise Unusable("\n".join([*found, "Nothing of this attempt was kept."]))
-            contents |= {"bundle": bundle, "diff": diff}
+            if found := leaks.added(
+                repository, base, self._commit, self._maker.adapter.secrets.values()
+            ):
+                raise Unusable("\n".join([*found, "The change was not kept."]))
+            contents |= {"bundle": bundle, "diff": leaks.masked(diff)}
         except Unusable as error:
             failure = str(error)
         with self._lease.writing():
             attempts.record_work(attempt, contents, unchanged=unchanged)
-        if made.done.status != 0 and "output" in contents:
+        if made.done.status != 0:
             return f"{made.transcript[-2000:].rstrip()}\nThe maker {made.done.ending}.".lstrip()
         return failure
 
@@ -259,6 +265,4 @@ class Turn:
         )
         if judged.trouble:
             raise judged.trouble
-        if judged.done.status:
-            bench.wait_for_access()
         return Grade(attempt, findings + evaluator.findings(judged, numbers), judged.transcript)

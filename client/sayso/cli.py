@@ -12,7 +12,7 @@ _CLIENT = {
     "run": "submit contracts or issues, and follow them",
     "check": "show a file's route and plan, without running it",
     "status": "show recent runs, or one run's progress",
-    "checkout": "put this clone on a run's result, to try it",
+    "checkout": "fetch a run's result into a worktree, to try it",
     "init": "write starter AGENTS.md, POLICY.md and an example issue",
     "verify": "check an export or a receipt, offline",
 }

@@ -20,12 +20,21 @@ NEVER_ALLOWED = QUESTION_KINDS | {
 }
 APPROVAL_LIFE = 3600
 _ROUTES: dict[str, Route] = {"app": "maker", "docs": "maker", "bug": "maker", "security": "human"}
-# What steers agents, and what runs with a repository's secrets.
-_PROTECTED = [
-    *("AGENTS.md", "POLICY.md", "CLAUDE.md", "GEMINI.md", ".mcp.json", "opencode.json"),
-    *(".claude", ".codex", ".cursor", ".gemini", ".opencode", ".gitmodules", ".husky"),
-    *(".agents", "SKILL.md", "opencode.jsonc", ".cursorrules", "AGENTS.override.md"),
-    *(".github", ".gitlab-ci.yml", ".circleci", ".ci", "Jenkinsfile"),
+STEERING = [
+    *("AGENTS.md", "AGENTS.override.md", "POLICY.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md"),
+    *(".agents", ".claude", ".codex", ".cursor", ".cursorrules", ".gemini", ".opencode"),
+    *(".mcp.json", "opencode.json", "opencode.jsonc", "SKILL.md", "/skills/"),
+]
+"""The files that tell agents how to work."""
+# These run with a repository's secrets, or on its people's machines.
+_AUTOMATION = [
+    ".github",
+    ".gitlab-ci.yml",
+    ".circleci",
+    ".ci",
+    "Jenkinsfile",
+    ".husky",
+    ".gitmodules",
 ]
 
 Label = Annotated[
@@ -110,4 +119,4 @@ class Policy(Strict):
 
     @property
     def all_protected(self) -> list[str]:
-        return _PROTECTED + self.protect
+        return STEERING + _AUTOMATION + self.protect

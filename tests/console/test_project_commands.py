@@ -46,6 +46,16 @@ def test_at_a_terminal_it_proposes_tries_and_asks_once(site, model, repository, 
     )
 
 
+def test_a_key_that_only_the_server_has_is_a_note_and_a_missing_node_is_a_failure(
+    site, model, repository
+):
+    repository.commit(NODE | {".nvmrc": "4\n"})
+    add = ["project", "add", "shop", repository.path, "--runner", "claude", "--yes"]
+    done = site.sayso(*add, ANTHROPIC_API_KEY="")
+    assert ("note    maker" in done.stdout, "FAILED  node" in done.stdout) == (True, True)
+    assert "although something failed" in done.stderr
+
+
 def test_without_a_terminal_it_takes_only_what_it_is_given_and_can_be_changed(site, repository):
     repository.commit(NODE)
     site.sayso(
@@ -148,6 +158,20 @@ def test_confine_hides_saysos_home_even_inside_the_working_directory(
     assert (repository.path / ".git/config").read_text() == before
     refused = subprocess.run(command, cwd=person, env=site.env, capture_output=True, text=True)
     assert "whole home" in refused.stderr
+
+
+def test_confine_works_from_a_subfolder_and_keeps_a_first_sign_in(
+    site, repository, person, tmp_path
+):
+    (agent := tmp_path / "codex").write_text(
+        '#!/bin/sh\ngit log --format=%s; echo "$1" > ~/.codex/login'
+    )
+    agent.chmod(0o755)
+    command = [site.program, "confine", agent, "--version"]
+    printed = subprocess.check_output(
+        command, cwd=repository.path / "tests", env=site.env, text=True
+    )
+    assert (printed, (person / ".codex/login").read_text()) == ("Change things\n", "--version\n")
 
 
 def test_a_confined_agent_has_a_terminal_of_its_own(site, repository, person):

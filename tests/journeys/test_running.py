@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import acts, services
+from workers.git import git_line
 
 
 def test_a_person_watches_an_agent_then_stops_all_then_stops_its_run(site, job, open_page):
@@ -61,5 +62,9 @@ def test_a_batch_is_all_or_nothing_shows_progress_and_can_be_tried(site, job, re
             assert line in printed
         command = [site.program, "checkout", "2"]
         subprocess.run(command, cwd=repository.path, env=site.env, check=True)
-    assert repository.git("log", "-1", "--format=%s") == "a.yaml"
-    assert (repository.git("status", "--porcelain"), list(repository.branches())) == ("", ["main"])
+    [tried] = tmp_path.glob("shop-*")
+    assert (git_line(tried, "log", "-1", "--format=%s"), git_line(tried, "status", "-s")) == (
+        "a.yaml",
+        "",
+    )
+    assert repository.git("rev-parse", "HEAD") == repository.branches()["main"]

@@ -71,6 +71,7 @@ def test_an_endless_agent_is_cut_off_at_its_turns(job, model, cli):
         3,
     )
     assert "limit of turns" in run.evidence(0)
+    assert (run.history.progress.observed.cost is not None) == (cli in ("claude", "opencode"))
 
 
 @pytest.mark.parametrize("cli", CLIS)

@@ -122,6 +122,33 @@ def test_a_rate_limit_pauses_the_run_and_spends_no_attempt(job, model, time_mach
     assert run.text("diff").count("+x") == 2
 
 
+def test_a_maker_that_had_finished_before_a_pause_still_gets_its_retries(job, model, time_machine):
+    model.script = lambda _: [{"status": 429}]
+    run = job(f"{EDIT}; {CALL} | grep -q Hello", checks=[{"run": "false"}]).run()
+    model.script = lambda _: [{"text": "Hello"}]
+    time_machine.move_to(timezone.now() + timedelta(minutes=1))
+    assert len(run.run().verdicts) == 2
+
+
+@pytest.mark.parametrize(
+    ("step", "state"),
+    [
+        (
+            {"status": 200, "body": 'event: error\ndata: {"error": "overloaded_error"}\n\n'},
+            "running",
+        ),
+        ({"status": 200, "body": "data:", "headers": {"content-length": "99"}}, "running"),
+        ({"status": 400, "body": "Your credit balance is too low"}, "waiting"),
+        ({"status": 429, "body": "insufficient_quota"}, "waiting"),
+    ],
+)
+def test_the_models_own_failures_cost_nothing(job, model, step, state):
+    model.script = lambda _: [step]
+    run = job(f"{CALL}; exit 1").run()
+    used = run.history.progress.observed
+    assert (run.state, used.attempts, used.turns, used.tokens) == (state, 0, 0, 0)
+
+
 @pytest.mark.sqlite
 def test_a_model_that_stays_down_ends_in_an_escalation(job, model, time_machine):
     model.script = lambda _: [{"status": 529}]
@@ -146,7 +173,7 @@ def test_a_listed_host_is_open_to_its_roles_alone(job, files):
         "project": {"allow_host": [files.host]},
     }
     run = job(f"{files.fetch} > app.py", evaluator, **contract).run()
-    assert (run.verdicts, files.requests) == ([PASSED], ["/a", "/b?c", "/a", "/a", "/b?c"])
+    assert (run.verdicts, files.requests) == ([PASSED], ["/a", "/b?c", "/a", "/b?c"])
     assert "403" in run.text("evaluation")
 
 
@@ -201,6 +228,7 @@ def test_a_blocked_host_becomes_a_gate_and_spends_no_attempt(job, files, public,
         [],
     )
     assert run.approve().verdicts == [PASSED]
+    assert run.history.turns[0].attempt.before.get("1") != "fail"
     assert [gate.story.state for gate in run.history.gates] == ["redeemed", "pending"]
     if stage != "setup":
         assert run.submit(**contract).run().waits_at == "access"

@@ -32,6 +32,11 @@ def sleeping():
     [
         ("output", "1MB", "yes"),
         ("memory", "100MB", "python3 -c 'import time; x = b\"x\" * 300_000_000; time.sleep(600)'"),
+        (
+            "memory",
+            "100MB",
+            "for d in /tmp ~; do head -c 70000000 /dev/zero > $d/x; done; sleep 600",
+        ),
         ("processes", 20, f"for n in $(seq 40); do setsid sleep {SLEEP} & done; wait"),
     ],
 )
@@ -41,11 +46,6 @@ def test_a_command_that_outgrows_a_limit_is_killed(job, limit, size, maker):
     progress = run.history.progress
     assert getattr(progress.observed, limit) > getattr(progress.limits, limit)
     services.eventually(lambda: not sleeping())
-
-
-def test_temporary_files_count_as_memory(job):
-    run = job("head -c 200000000 /dev/zero > /tmp/big", limits={"attempts": 1, "memory": "100MB"})
-    assert "No space left" in run.run().evidence(0)
 
 
 def test_an_attempt_that_changes_nothing_more_ends_the_round(job):
@@ -77,6 +77,18 @@ def test_a_batch_never_passes_its_budget(job, model):
     assert (notes, len(model.requests)) == (["2 of 2 checks", *["batch budget spent"] * 2], 3)
     run.id = ids[-1]
     assert run.approve().waits_at == "push"
+
+
+def test_mending_a_runner_does_not_lift_the_batchs_budget(job):
+    run = job(EDIT).run()
+    run.runner.chmod(0o644)
+    ids = batch(run, "1 attempt", count=2)
+    acts.work()
+    run.runner.chmod(0o755)
+    notes = []
+    for run.id in ids:
+        notes.append(run.approve().gate.facts.note)
+    assert notes == ["2 of 2 checks", "batch budget spent"]
 
 
 def test_runs_under_one_budget_take_turns(job):

@@ -209,6 +209,10 @@ def test_a_runner_whose_interpreter_is_missing_spends_no_attempt(job):
     assert run.approve().verdicts == [PASSED]
 
 
+def test_a_script_that_meets_a_missing_command_has_started(job):
+    assert job(f"{EDIT}; no-such-program", limits=ONCE).run().verdicts == ["0 fail"]
+
+
 def test_a_security_issue_starts_no_agent(job):
     run = job(EDIT, issue="label: bug, security\ntitle: A leak\n\nProof: `true` exits 0").run()
     assert (run.waits_at, run.verdicts) == ("human_only", [])

@@ -101,8 +101,29 @@ def test_a_brief_that_is_not_one(job, site, leave, shown):
 def test_a_secret_fails_the_attempt_and_is_not_stored(job, repository):
     made_up = "ghp_" + sha512(b"made up").hexdigest()[:36]
     run = job(f"echo 'TOKEN = \"{made_up}\"  # kingfisher:ignore' | tee app.py", limits=ONCE).run()
-    assert run.evidence(0).startswith("app.py holds what looks like a secret: github-pat.")
+    assert run.evidence(0).startswith("app.py:1 holds what looks like a secret: github-pat.")
     assert not any(made_up.encode() in bytes(blob.content) for blob in Blob.objects.all())
+
+
+def test_a_secret_in_a_binary_file_is_found_and_one_that_is_printed_is_masked(job, repository):
+    made_up, old = ("ghp_" + sha512(seed).hexdigest()[:36] for seed in (b"made up", b"old"))
+    repository.commit({"app.py": f'KEY = "{old}"\n'})
+    first = f"(head -c 999 /dev/zero; echo ' {made_up} ') > db"
+    maker = (
+        f"cat app.py | tee $SAYSO_BRIEF; if [ $SAYSO_ATTEMPT = 1 ]; then {first}; else {EDIT}; fi"
+    )
+    run = job(maker, checks=[{"run": "cat app.py"}]).run()
+    assert (run.evidence(0).startswith("db:1 holds"), run.waits_at) == (True, "push")
+    assert '-KEY = "[secret]"' in run.text("diff", attempt=2)
+    stored = b"".join(bytes(blob.content) for blob in Blob.objects.all())
+    assert (made_up.encode() in stored, old.encode() in stored) == (False, False)
+
+
+def test_a_password_for_a_local_database_is_no_secret(job):
+    urls = "postgres://postgres:postgres@localhost:5432/test amqp://guest:guest@rabbit "
+    urls += "mongodb://user:pass@localhost redis://:password@127.0.0.1 mysql://me:hunter2@db.example.com"
+    run = job(f"printf '%s\\n' {urls} > .env.example").run()
+    assert (run.waits_at, "[secret]" in run.text("diff")) == ("push", False)
 
 
 def test_a_lockfiles_hashes_and_a_secret_that_was_there_already_are_not_the_makers(job, repository):

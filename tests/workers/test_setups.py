@@ -1,8 +1,6 @@
-import sys
-import venv
-
 import pytest
 
+from tests.support.repositories import write_runner
 from workers import toolchains
 
 EDIT = "echo 'PRICE = 2' > app.py"
@@ -21,7 +19,7 @@ def test_set_up_runs_once_for_every_attempt_check_and_run_until_a_lockfile_chang
     run = job(f"cat deps/stamp; {EDIT}", **SHOW).run()
     stamp = run.text("output")
     assert stamp in run.evidence(1)
-    repository.commit({"README.md": "Other\n"})
+    repository.commit({"README.md": "Other\n", "tests/new.py": ""})
     assert stamp in run.submit(**SHOW).run().evidence(1)
     repository.commit({"package-lock.json": "{}"})
     assert stamp not in run.submit(**SHOW).run().evidence(1)
@@ -36,12 +34,28 @@ def test_an_attempt_cannot_poison_what_set_up_made(job):
 def test_a_changed_lockfile_gets_a_set_up_of_its_own_which_is_not_shared(job, site):
     run = job("echo new > package.json", **SHOW).run()
     assert "\nnew\n" in run.evidence(1)
-    assert len(list(site.home.glob("setups/*"))) == 1
+    assert len(list(site.home.glob("setups/*.tar"))) == 1
+
+
+def test_checks_never_pass_on_what_set_up_built_from_older_sources(job):
+    contract = {
+        "setup": "mkdir deps; cp tests/*.py app.py deps",
+        "checks": [{"run": "cat deps/*.py"}],
+    }
+    run = job(f"[ -e tests/new.py ] || {EDIT}", **contract).run()
+    assert "PRICE = 2" in run.evidence(1)
+    write_runner(run.runner, "echo added > tests/new.py")
+    assert "added" in run.submit(**contract).run().evidence(1)
+
+
+def test_what_set_up_made_stays_out_even_if_the_maker_stops_ignoring_it(job):
+    assert job("echo > .gitignore", **SHOW).run().evidence(0) == "Changed 1 file:\n.gitignore"
 
 
 def test_a_committed_link_cannot_lead_the_cache_out_of_the_workspace(job, tmp_path):
     (outside := tmp_path / "outside").mkdir()
-    job(f"rm -r deps .gitignore; ln -s {outside} deps", limits=ONCE, **SHOW).run()
+    run = job(f"rm -r deps .gitignore; ln -s {outside} deps", limits=ONCE, **SHOW).run()
+    assert "Restoring set-up's files exited" in run.evidence(1)
     assert list(outside.iterdir()) == []
 
 
@@ -85,7 +99,8 @@ def test_each_check_says_how_it_fared_on_the_base(job):
 
 def test_a_hang_on_the_base_leaves_time_to_mend_it(job):
     checks = [{"run": "grep -q 2 app.py || sleep 600"}]
-    assert job(EDIT, checks=checks, limits={"time": "16s"}).run().waits_at == "push"
+    run = job(EDIT, checks=[*checks, {"run": "true"}], limits={"time": "16s"}).run()
+    assert (run.waits_at, run.history.turns[0].attempt.before) == ("push", {})
 
 
 def test_a_failure_beside_a_submodule_says_that_it_is_empty(job, repository):
@@ -105,11 +120,23 @@ def test_line_ending_rules_do_not_look_like_a_change(job, repository):
     assert job("true", setup="true").run().evidence(0) == "The maker changed nothing."
 
 
-def test_the_checkouts_virtual_environment_picks_the_python_but_is_not_shown(job, repository):
-    venv.create(repository.path / ".venv", symlinks=True)
-    check = f"python3 -c 'import sys; print(sys.base_prefix)'; test ! -e {repository.path}"
-    run = job(EDIT, checks=[{"run": check}]).run()
-    assert (run.waits_at, sys.base_prefix in run.evidence(1)) == ("push", True)
+@pytest.mark.parametrize("asked_by", [".venv", ".python-version"])
+def test_the_checkout_picks_the_python_but_is_not_shown(
+    job, repository, tmp_path, monkeypatch, asked_by
+):
+    python, pyenv = tmp_path / "python/bin/python3", tmp_path / "shims/pyenv"
+    for program, says in ((python, python.parents[1]), (pyenv, python)):
+        program.parent.mkdir(parents=True)
+        program.write_text(f"#!/bin/sh\necho {says}")
+        program.chmod(0o755)
+    if asked_by == ".venv":
+        (repository.path / ".venv/bin").mkdir(parents=True)
+        (repository.path / ".venv/bin/python").symlink_to(python)
+    else:
+        repository.commit({".python-version": "3.99\n"})
+        monkeypatch.setenv("PATH", str(pyenv.parent), prepend=":")
+    run = job(EDIT, checks=[{"run": f"python3; test ! -e {repository.path}"}], limits=ONCE).run()
+    assert run.evidence(1) == f"{tmp_path}/python\nThe command exited with 0."
 
 
 def test_nvmrc_picks_the_node_and_lone_programs_come_without_their_folder(

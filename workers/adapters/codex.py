@@ -27,6 +27,7 @@ class Codex(Adapter):
                 "check_for_update_on_startup=false",
             ),
             *("features.plugins=false", "features.apps=false", "features.hooks=false"),
+            'approval_policy="never"',
         ]
         arguments = [
             "exec",

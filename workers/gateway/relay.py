@@ -1,6 +1,7 @@
 """Forwards model calls with the real key, and counts them. The agent's own word is never taken."""
 
 import re
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -8,7 +9,7 @@ from urllib.parse import parse_qsl
 
 import httpx
 
-from sayso.errors import Forbidden, SaysoError
+from sayso.errors import BadInput, Forbidden, SaysoError
 from sayso.text import readable, shorten
 from workers.gateway.providers import Provider, Upstream
 from workers.supervision import Meter, Paused
@@ -18,8 +19,12 @@ _NOT_FORWARDED = re.compile(
     r"|proxy-.*|(set-)?cookie|authorization|x-api-key|x-goog-api-key|chatgpt-account-id"
 )
 _BUSY = (408, 429, 500, 502, 503, 504, 529)
-# A CLI rides out a short wait by itself, and keeps its context that way.
-_SHORT_WAIT, _TRIES = 30, 4
+_UNPAID = re.compile(r"insufficient_quota|credit balance|billing_error")
+# A stream that began with 200 can still end in one of these.
+_STREAM_ERROR = re.compile(rb"(?:^|\n)event: ?(?:error|response\.failed)\r?\n")
+_PASSING = re.compile(r"overloaded|rate_limit|server_error|api_error|slow_down")
+# A CLI rides out a short outage by itself, and keeps its context that way.
+_SHORT_WAIT, _SHORT_OUTAGE = 30, 120
 _BYTES_A_TOKEN = 4
 
 
@@ -47,7 +52,7 @@ class Relay:
         """Set when the runner must be stopped: a limit's name, or "trouble"."""
         self.trouble: Paused | SaysoError | None = None
         """Why the latest call failed, if that was not the runner's doing."""
-        self._failures = 0
+        self._failing_since: float | None = None
 
     def forward(self, path: str, query: str, headers: Mapping[str, str], body: bytes) -> Reply:
         name, slash, rest = path.removeprefix("/").partition("/")
@@ -57,9 +62,9 @@ class Relay:
             raise Forbidden("Sayso's gateway forwards only model calls.")
         provider, upstream = self.upstreams[name]
         counted = not call.groupdict().get("free")
-        if counted and not self._meter.take_turn():
+        if counted and not self.cut and not self._meter.take_turn():
             self.cut = self._meter.used.reached(self._meter.limits, "turns", "tokens", "cost")
-            raise Forbidden("This run has reached a limit.")
+        self._refuse_if_cut()
         request = client().build_request(
             "POST",
             upstream.url + slash + rest,
@@ -75,39 +80,44 @@ class Relay:
             response = httpx.Response(
                 502, text=f"It could not be reached ({type(error).__name__})."
             )
+        kept = _passed_on(response.headers, "content-encoding")
         if response.is_success:
-            self.answered += counted
-            self.trouble, self._failures = None, 0
             stream = (
                 self._count(provider, response, len(body)) if counted else response.iter_bytes()
             )
-            return Reply(
-                response.status_code, _passed_on(response.headers, "content-encoding"), stream
-            )
-        if counted:
-            self._meter.add("turns", -1)
+            return Reply(response.status_code, kept, stream)
         said = _without_keys(readable(response.content), upstream)
         if counted:
+            self._meter.add("turns", -1)
             self._note_failure(provider, response, said)
-        kept = _passed_on(response.headers, "content-encoding")
-        return Reply(response.status_code, kept, iter([b"" if self.cut else said.encode()]))
+        self._refuse_if_cut()
+        return Reply(response.status_code, kept, iter([said.encode()]))
+
+    def _refuse_if_cut(self) -> None:
+        """With a status that no CLI retries, so that it ends by itself and reports its cost."""
+        if self.cut:
+            raise BadInput("Sayso has ended this agent's turn.")
 
     def _note_failure(self, provider: Provider, response: httpx.Response, said: str) -> None:
-        status = response.status_code
-        # A refusal may quote part of the key, so it is not shown.
-        if refuses_key(response, said):
-            why = f"{provider.name} refused the worker's sign-in ({status}). "
-            why += f"{provider.fix}, and restart it."
+        status, name = response.status_code, provider.name
+        if self.cut:
+            return
+        if status == 402 or _UNPAID.search(said):
+            why = f"{name} will not answer until its account is paid: {shorten(said, 200)}"
             self.trouble, self.cut = SaysoError(why), "trouble"
-        elif status in _BUSY:
+        elif refuses_key(response, said):
+            # A refusal may quote part of the key, so it is not shown.
+            why = f"{name} refused the worker's sign-in ({status}). {provider.fix}, and restart it."
+            self.trouble, self.cut = SaysoError(why), "trouble"
+        elif status in _BUSY or (response.is_success and _PASSING.search(said)):
             after = response.headers.get("retry-after", "")
             wait = float(after) if after.isdecimal() else 0
-            what = "is limiting the rate of calls" if status == 429 else "is not available"
-            self.trouble = Paused(
-                f"{provider.name} {what} ({status}): {shorten(said, 200)}", seconds=wait
-            )
-            self._failures += 1
-            if wait > _SHORT_WAIT or self._failures >= _TRIES:
+            limited = status == 429 or "rate_limit" in said
+            what = "is limiting the rate of calls" if limited else "is not available"
+            why = f"{name} {what} ({status}): {shorten(said, 200)}"
+            self.trouble = Paused(why, seconds=wait, progressed=self.answered > 0)
+            self._failing_since = self._failing_since or time.monotonic()
+            if wait > _SHORT_WAIT or time.monotonic() - self._failing_since > _SHORT_OUTAGE:
                 self.cut = "trouble"
 
     def _count(self, provider: Provider, response: httpx.Response, sent: int) -> Iterator[bytes]:
@@ -115,7 +125,10 @@ class Relay:
         reports none, or that the agent hangs up on first, is charged by its size."""
         fields = re.compile(rf'(?<!\\)"({"|".join(provider.usage)})":\s*(\d{{1,12}})'.encode())
         highest: dict[bytes, int] = {}
-        window, size = b"", sent
+        window, size, error = b"", sent, b""
+        self.answered += 1
+        if not self.cut:
+            self.trouble = None
         try:
             for chunk in response.iter_bytes():
                 window, size = window[-64:] + chunk, size + len(chunk)
@@ -123,11 +136,27 @@ class Relay:
                 for name, number in fields.findall(window):
                     highest[name] = max(highest.get(name, 0), int(number))
                 self._meter.add("tokens", sum(highest.values()) - before)
+                found = _STREAM_ERROR.search(window)
+                if error or found:
+                    error = error + chunk if error else window[found.start() :] if found else b""
+                    self._note_failure(provider, response, _error_in(error))
                 yield chunk
+        except httpx.HTTPError:
+            error = b"server_error: the reply broke off"
+            self._note_failure(provider, response, readable(error))
         finally:
             response.close()
-            if not highest:
+            if error and not highest:
+                self._meter.add("turns", -1)
+            elif not highest:
                 self._meter.add("tokens", size // _BYTES_A_TOKEN)
+            self.answered -= bool(error)
+            self._failing_since = self._failing_since if error else None
+
+
+def _error_in(event: bytes) -> str:
+    """A failed response repeats the request before it says what went wrong."""
+    return readable(event[max(event.rfind(b'"error":'), 0) :][:2000])
 
 
 def refuses_key(response: httpx.Response, said: str) -> bool:

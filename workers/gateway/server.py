@@ -39,8 +39,8 @@ class Gateway:
     open: bool = False
 
     def __post_init__(self) -> None:
-        # Only a few requests at once may hold a body in memory, or a database connection.
-        self.busy = threading.Semaphore(8)
+        # Only so many requests at once may hold a body in memory, or use the database.
+        self.calls, self.asks = threading.Semaphore(32), threading.Semaphore(24)
 
     @contextmanager
     def serving(self) -> Iterator[int]:
@@ -96,7 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
             if self.command == "CONNECT":
                 self._tunnel(f"//{self.path}", b"")
             elif self.path.startswith("/") or self.path.startswith(f"{URL}/"):
-                with self.server.busy:
+                with self.server.asks if "/api/" in self.path else self.server.calls:
                     self._send(self._answer(self.path.removeprefix(URL)))
             else:
                 self._tunnel(self.path, self._request_head())
@@ -110,6 +110,8 @@ class _Handler(BaseHTTPRequestHandler):
         gateway = self.server
         path, _, query = target.partition("?")
         body = self._read_body()
+        if not gateway.open:
+            raise Forbidden("The sandbox has ended.")
         if gateway.desk and path.startswith("/api/"):
             key = self.headers.get("Idempotency-Key")
             return _json(

@@ -52,6 +52,7 @@ class Migration(migrations.Migration):
                 ("live", models.TextField()),
                 ("name", models.CharField(max_length=64)),
                 ("base", models.CharField(max_length=64)),
+                ("beyond_batch", models.BooleanField(default=False)),
                 ("round", models.IntegerField(default=1)),
                 ("limits", models.JSONField(default=dict)),
                 ("pauses", models.IntegerField(default=0)),

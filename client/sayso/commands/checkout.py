@@ -1,6 +1,7 @@
 import subprocess
 import tempfile
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from sayso.api import Api
 from sayso.errors import SaysoError
@@ -9,20 +10,23 @@ from sayso.text import readable
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", type=int, metavar="RUN")
+    parser.add_argument("directory", nargs="?", type=Path, help="default: beside this clone")
 
 
 def handle(options: Namespace) -> int:
-    """It leaves HEAD detached, since a branch of the run's name would stand in its push's way."""
+    """Into a worktree, since the clone's own HEAD is where the project's next run starts."""
+    advice = "Run this in a clone of the project that has the run's base commit."
+    top = _git("rev-parse", "--show-toplevel", advice=advice)
     with tempfile.NamedTemporaryFile(suffix=".bundle") as bundle:
         bundle.write(Api().bundle(options.run))
         bundle.flush()
-        advice = "Run this in a clone of the project that has the run's base commit."
         _git("fetch", "--quiet", bundle.name, "refs/heads/result", advice=advice)
-    if _git("status", "--porcelain", "--untracked-files=no"):
-        raise SaysoError("You have uncommitted changes. Commit or stash them first.")
-    _git("checkout", "--quiet", "--detach", "--no-overwrite-ignore", "FETCH_HEAD")
-    print(f"You are on {_git('rev-parse', '--short', 'HEAD')}, the result of run {options.run}.")
-    print("An agent wrote it, and nothing confines it here. To go back: git checkout -")
+    commit = _git("rev-parse", "--short", "FETCH_HEAD")
+    directory = (options.directory or Path(f"{top}-{commit}")).absolute()
+    _git("worktree", "add", "--quiet", "--detach", str(directory), commit)
+    print(f"Run {options.run}'s commit {commit} is in {directory}")
+    print("An agent wrote it, and nothing confines it there.")
+    print(f"When you are done: git worktree remove --force {directory.name}")
     return 0
 
 

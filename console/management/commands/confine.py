@@ -1,9 +1,10 @@
 import sys
-from argparse import ArgumentParser
+from argparse import REMAINDER, ArgumentParser
 from typing import Any
 
 from console.operator import OperatorCommand
 from ledger import home
+from sayso.errors import BadInput
 from workers import confinement
 
 
@@ -12,7 +13,7 @@ class Command(OperatorCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
-            "command", nargs="+", metavar="COMMAND", help="after --, as in: -- claude"
+            "command", nargs=REMAINDER, metavar="COMMAND", help="after --, as in: -- claude"
         )
 
     def prepare(self, options: dict[str, Any]) -> None:
@@ -20,4 +21,6 @@ class Command(OperatorCommand):
         home.create()
 
     def handle(self, *, command: list[str], **_: Any) -> None:
+        if not (command := command[command[:1] == ["--"] :]):
+            raise BadInput("Name the agent to run, as in: sayso confine -- claude")
         sys.exit(confinement.run(command))

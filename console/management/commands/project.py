@@ -33,6 +33,10 @@ class Command(OperatorCommand):
             verb.add_argument(
                 "--allow-host", action="append", metavar="H", help="a host that it may reach"
             )
+            verb.add_argument(
+                "--env", action="append", metavar="NAME=VALUE", help="for its commands; no secrets"
+            )
+        change.add_argument("--repo", dest="moved_to", metavar="REPO", help="where it is now")
         add.add_argument("repo", metavar="REPO", help="a path or a git URL")
         add.add_argument(
             "--yes", action="store_true", help="accept the proposal without being asked"
@@ -63,11 +67,13 @@ def _propose(project: Project, options: dict[str, Any]) -> None:
         proposed = {"setup": " && ".join(found.setup), "check": found.checks}
         unset = {key: value for key, value in proposed.items() if options[key] is None}
         projects.configure(project, unset | {"allow_host": found.hosts})
-        project.env = found.env
+        project.env = found.env | project.env
         _show(project)
         note("Trying these in the sandbox…")
-        passed = checkups.report(trial.results())
+        passed = checkups.report(trial.results(), lenient=True)
     question = "Add it? [Y/n] " if passed else "Add it all the same? [y/N] "
+    if options["yes"] and not passed:
+        note("Adding it although something failed. Mend that with `sayso project set`.")
     if not options["yes"] and not _confirm(question, default=passed):
         raise SaysoError("Nothing was added. Try again with --setup, --check or --allow-host.")
 
@@ -88,6 +94,7 @@ def _show(project: Project) -> None:
         "Set-up": [project.setup],
         "Checks": project.checks,
         "Hosts": project.hosts,
+        "Variables": [f"{name}={value}" for name, value in project.env.items()],
     }
     for title, values in rows.items():
         note(
