@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 
 from ledger import agents, home, people, policy_changes
-from ledger.models import Agent, User
+from ledger.models import User
 from ledger.signing import OPERATOR
 from workers import demo, engine, projects
 from workers.git import git
@@ -50,7 +50,7 @@ def seed() -> Seeded:
     project.checks = [demo.CHECK]
     projects.save(project, actor=OPERATOR)
     token = agents.add_agent("local", user, actor=OPERATOR)
-    submitter = agents.requester(Agent.objects.get(name="local"), "push")
+    submitter = agents.requester(agents.Caller("local", user.username, []), "push")
     issues = [
         engine.Submission(project, path.name, path.read_text("utf-8")) for path in demo.issues()
     ]

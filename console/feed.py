@@ -11,11 +11,11 @@ from datetime import datetime
 from django.db import connection
 from django.http import HttpResponse
 
-from ledger import wake
-from ledger.models import Entry
+from ledger import sql, wake
 
 MAX_WAIT = 300
 CHECKPOINT = "checkpoint"
+_NEW = "SELECT idx, gate, origin FROM ledger_entry WHERE idx >= %s ORDER BY idx"
 logger = logging.getLogger(__name__)
 
 
@@ -84,8 +84,7 @@ def follow(feed: Feed, start: int, on_growth: Callable[[], None]) -> None:
     while True:
         try:
             for _ in wake.listen():
-                new = Entry.objects.filter(index__gte=cursor).order_by("index")
-                if rows := list(new.values_list("index", "gate", "origin")):
+                if rows := sql.rows(_NEW, cursor):
                     cursor = rows[-1][0] + 1
                     feed.publish(t for _, gate, origin in rows for t in (gate_topic(gate), origin))
                     on_growth()

@@ -1,6 +1,7 @@
 """`sayso serve`: the web server, the threads that follow and sign the log, and a worker."""
 
 import asyncio
+import gc
 import logging
 import resource
 import signal
@@ -53,6 +54,8 @@ def serve(
     if token_url and local_token.leave(token_url):
         token_url = None
     start = log.size()
+    # What is loaded by now lives for good, so the collector need not walk it again and again.
+    gc.freeze()
     connection.close()
     asyncio.run(_serve(host, port, start, token_url, ready))
 

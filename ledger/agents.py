@@ -1,9 +1,11 @@
 """Agents and their tokens. Only a token's digest is stored."""
 
+import json
 import secrets
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from ledger import log, people
+from ledger import log, people, sql
 from ledger.gates import Requester
 from ledger.models import Agent, Token, User
 from sayso import canonical
@@ -34,15 +36,30 @@ def issue_token(agent: Agent, *, actor: str) -> str:
     return secret
 
 
-def authenticate(secret: str) -> Agent | None:
-    digest = canonical.digest(secret.encode())
-    return next(iter(Agent.objects.select_related("owner").filter(token__digest=digest)), None)
+class Caller(NamedTuple):
+    """An agent, as its token shows it."""
+
+    name: str
+    owner: str | None
+    kinds: list[str]
+
+    @property
+    def actor(self) -> str:
+        return f"agent:{self.name}"
 
 
-def requester(agent: Agent, kind: str) -> Requester:
+def authenticate(secret: str) -> Caller | None:
+    statement = """SELECT agent.name, owner.username, CAST(agent.kinds AS text)
+        FROM ledger_token JOIN ledger_agent AS agent ON agent.id = agent_id
+        LEFT JOIN ledger_user AS owner ON owner.id = agent.owner_id WHERE digest = %s"""
+    found = sql.rows(statement, canonical.digest(secret.encode()))
+    return next((Caller(name, owner, json.loads(kinds)) for name, owner, kinds in found), None)
+
+
+def requester(agent: Caller, kind: str) -> Requester:
     """Raises Forbidden if this agent may not ask about that kind of action."""
     # An agent that was added before there was anyone to own it is the first admin's.
-    owner = agent.owner or people.first_admin()
-    asking = Requester(agent.actor, agent.name, owner.actor if owner else None, agent.kinds)
+    owner = agent.owner or getattr(people.first_admin(), "username", None)
+    asking = Requester(agent.actor, agent.name, f"user:{owner}" if owner else None, agent.kinds)
     asking.require(kind)
     return asking

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Mapping
 
-from django.db import connection
 from django.utils.encoding import force_bytes
 
-from ledger.models import Blob
+from ledger import sql
 from sayso import canonical
 from sayso.errors import LedgerBroken
 
@@ -15,13 +14,12 @@ def put(contents: Mapping[str, bytes]) -> dict[str, str]:
     digests = {name: canonical.digest(content) for name, content in contents.items()}
     if rows := {digests[name]: content for name, content in contents.items()}:
         # The guards refuse even an INSERT … ON CONFLICT DO NOTHING of a row that exists.
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "INSERT INTO ledger_blob (digest, content) SELECT column1, column2 "
-                f"FROM (VALUES {', '.join(['(%s, %s)'] * len(rows))}) AS given "
-                "WHERE NOT EXISTS (SELECT 1 FROM ledger_blob WHERE digest = column1)",
-                [value for row in rows.items() for value in row],
-            )
+        sql.rows(
+            "INSERT INTO ledger_blob (digest, content) SELECT column1, column2 "
+            f"FROM (VALUES {', '.join(['(%s, %s)'] * len(rows))}) AS given "
+            "WHERE NOT EXISTS (SELECT 1 FROM ledger_blob WHERE digest = column1)",
+            *(value for row in rows.items() for value in row),
+        )
     return digests
 
 
@@ -30,7 +28,14 @@ def get(digest: str) -> bytes:
 
 
 def get_many(digests: Collection[str]) -> dict[str, bytes]:
-    rows = Blob.objects.filter(digest__in=digests).values_list("digest", "content")
+    rows = (
+        sql.rows(
+            f"SELECT digest, content FROM ledger_blob WHERE digest IN ({sql.places(digests)})",
+            *digests,
+        )
+        if digests
+        else []
+    )
     found = {digest: force_bytes(content) for digest, content in rows}
     for digest in digests:
         if digest not in found:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from ledger import stories, trust
-from ledger.models import Decision, User
+from ledger import sql, stories, trust
+from ledger.models import User
 from ledger.reviewers import PRESETS, obstacle_to_approval
 from sayso import canonical
 from sayso.errors import BadInput, Forbidden, Refused
@@ -64,9 +64,8 @@ def decide(
             data=decided,
             blobs=contents,
         )
-        Decision.objects.create(
-            entry_id=entry.index, gate_id=gate, actor=user.actor, decision=decision
-        )
+        row = {"entry_id": entry.index, "gate_id": gate, "actor": user.actor, "decision": decision}
+        sql.insert("ledger_decision", row)
         return story
 
 

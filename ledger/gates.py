@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Max
 from django.utils import timezone
 
-from ledger import blobs, halts, log, policies, stories, trust
-from ledger.models import Gate, Redemption
+from ledger import blobs, halts, log, policies, sql, stories, trust
+from ledger.models import Gate
 from ledger.stories import SAYSO, Facts
 from sayso import canonical
 from sayso.actions import QUESTION_KINDS, Action, GateRequest
@@ -67,7 +66,7 @@ def open_gate(
             expires_at=now + timedelta(seconds=request.expires_in or _DEFAULT_WAIT),
             key=_digest_of(key),
         )
-        number = (Gate.objects.aggregate(last=Max("id"))["last"] or 0) + 1
+        [(number,)] = sql.rows("SELECT COALESCE(MAX(id), 0) + 1 FROM ledger_gate")
         entry = log.append(
             "gate.opened",
             by.actor,
@@ -81,7 +80,7 @@ def open_gate(
         columns = stories.columns(
             story, target=action.target, summary=request.summary, facts=facts or Facts()
         )
-        Gate.objects.create(id=number, **columns)
+        sql.insert("ledger_gate", {"id": number, **columns})
         return story, True
 
 
@@ -103,7 +102,7 @@ def redeem(gate: int | str, action: Action, *, actor: str, key: str | None = Non
         story.authorise(assessed.terms, moment.now)
         redeemed = Redeemed(digest=action.digest, policy=assessed.policy, key=_digest_of(key))
         entry = stories.record(moment, "gate.redeemed", actor, data=redeemed)
-        Redemption.objects.create(gate_id=int(gate), entry_id=entry.index)
+        sql.insert("ledger_redemption", {"gate_id": int(gate), "entry_id": entry.index})
         return story
 
 
@@ -124,6 +123,12 @@ def withdraw(gate: int | str, *, actor: str) -> Story:
         if story.state != "withdrawn":
             stories.record(moment, "gate.withdrawn", actor)
         return story
+
+
+def agent_of(gate: int) -> str | None:
+    """Whose gate it is, if there is such a gate."""
+    found = sql.rows("SELECT agent FROM ledger_gate WHERE id = %s", gate) if gate < 2**63 else []
+    return str(found[0][0]) if found else None
 
 
 def present(gate: int | str) -> Story:
@@ -156,8 +161,9 @@ def reassess_open_gates() -> int:
 
 
 def _asked_before(action: Action, actor: str, key: str | None) -> Story | None:
-    same = {"key": key} if key else {"digest": action.digest, "due_at__isnull": False}
-    for gate in Gate.objects.filter(requester=actor, **same).values_list("id", flat=True):
+    same = '"key" = %s' if key else "digest = %s AND due_at IS NOT NULL"
+    statement = f"SELECT id FROM ledger_gate WHERE {same} AND requester = %s"
+    for (gate,) in sql.rows(statement, key or action.digest, actor):
         story = present(gate)
         if story.digest != action.digest:
             raise Refused(

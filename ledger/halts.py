@@ -1,21 +1,17 @@
 """Stopping all agents. While they are stopped, nothing is redeemed and no job is worked on."""
 
-from ledger import log, models
+from ledger import log
 from ledger.models import User
 from sayso.entries import Entry
-from sayso.errors import Forbidden, LedgerBroken
+from sayso.errors import Forbidden
 
 _STOPPED, _RESUMED = "agents.stopped", "agents.resumed"
 
 
 def current() -> Entry | None:
     """The entry that stopped them, if they are stopped."""
-    rows = models.Entry.objects.filter(type__in=[_STOPPED, _RESUMED]).order_by("-index")
-    for entry in log.read(rows[:1]):
-        if entry.type not in (_STOPPED, _RESUMED):
-            raise LedgerBroken(f"Entry {entry.index} is filed as a stop, but is not one.")
-        return entry if entry.type == _STOPPED else None
-    return None
+    entry = log.latest(_STOPPED, _RESUMED)
+    return entry if entry and entry.type == _STOPPED else None
 
 
 def stop(user: User) -> None:

@@ -1,7 +1,7 @@
 """The log itself: one writer at a time, appends in O(log n), and verified reads."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -14,7 +14,7 @@ from django.utils.encoding import force_bytes
 from pydantic import BaseModel
 
 from ledger import blobs as blob_store
-from ledger import models, trust, wake
+from ledger import models, sql, trust, wake
 from sayso import entries
 from sayso.entries import Entry
 from sayso.errors import LedgerBroken, SaysoError
@@ -55,8 +55,7 @@ def writing() -> Iterator[None]:
     try:
         with _writer, transaction.atomic(durable=True):
             if connection.vendor == "postgresql":
-                with connection.cursor() as cursor:
-                    cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK])
+                sql.rows("SELECT pg_advisory_xact_lock(%s)", _ADVISORY_LOCK)
             yield
             if appended:
                 wake.on_commit()
@@ -78,35 +77,27 @@ def append(
 ) -> Entry:
     if _current.entries is None:
         raise RuntimeError("append() must be called inside writing()")
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT idx, hashes FROM ledger_entry ORDER BY idx DESC LIMIT 1")
-        last, last_hashes = cursor.fetchone() or (-1, b"")
-        index = last + 1
-        fields = {
-            "index": index,
-            "prev": bytes(last_hashes[:32]).hex(),
-            "time": entries.timestamp(time or timezone.now()),
-            "type": type,
-            "actor": actor,
-            "gate": gate,
-            "origin": origin,
-            "data": data.model_dump(mode="json") if isinstance(data, BaseModel) else data,
-            "blobs": blob_store.put(blobs or {}),
-        }
-        signer = _signers[-1]() if entries.must_be_signed(type, actor) else None
-        entry, leaf = entries.encode(fields, signer)
-        # Only the subtrees that this leaf completes are read: one for each trailing 1 of its index.
-        levels = reversed(range((~index & (index + 1)).bit_length() - 1))
-        left = read_hashes([Subtree(level, index - (1 << level)) for level in levels])
-        cursor.execute(
-            "INSERT INTO ledger_entry (idx, leaf, hashes, type, time, actor, gate, origin) "
-            "VALUES (%s, %s, %s, %s, %s, %s, %s, %s)",
-            [
-                *(index, leaf.decode(), b"".join(Frontier(index, left).append(leaf)), type),
-                connection.ops.adapt_datetimefield_value(entry.time),
-                *(actor, gate or "", origin or ""),
-            ],
-        )
+    head = sql.rows("SELECT idx, hashes FROM ledger_entry ORDER BY idx DESC LIMIT 1")
+    index, before = (head[0][0] + 1, bytes(head[0][1])) if head else (0, b"")
+    fields = {
+        "index": index,
+        "prev": before[:32].hex(),
+        "time": entries.timestamp(time or timezone.now()),
+        "type": type,
+        "actor": actor,
+        "gate": gate,
+        "origin": origin,
+        "data": data.model_dump(mode="json") if isinstance(data, BaseModel) else data,
+        "blobs": blob_store.put(blobs or {}),
+    }
+    signer = _signers[-1]() if entries.must_be_signed(type, actor) else None
+    entry, leaf = entries.encode(fields, signer)
+    # Only the subtrees that this leaf completes are read: one for each trailing 1 of its index.
+    levels = range((~index & (index + 1)).bit_length() - 1)
+    further = read_hashes([Subtree(level, index - (1 << level)) for level in reversed(levels[1:])])
+    hashes = b"".join(Frontier(index, [*further, before[:32]]).append(leaf))
+    row = {"idx": index, "leaf": leaf.decode(), "hashes": hashes, "type": type, "time": entry.time}
+    sql.insert("ledger_entry", row | {"actor": actor, "gate": gate or "", "origin": origin or ""})
     _current.entries.append(entry)
     return entry
 
@@ -114,13 +105,8 @@ def append(
 def read_hashes(subtrees: Sequence[Subtree]) -> list[bytes]:
     if not subtrees:
         return []
-    with connection.cursor() as cursor:
-        places = ", ".join(["%s"] * len(subtrees))
-        cursor.execute(
-            f"SELECT idx, hashes FROM ledger_entry WHERE idx IN ({places})",
-            [subtree.last for subtree in subtrees],
-        )
-        rows = dict(cursor.fetchall())
+    statement = f"SELECT idx, hashes FROM ledger_entry WHERE idx IN ({sql.places(subtrees)})"
+    rows = dict(sql.rows(statement, *(subtree.last for subtree in subtrees)))
     for _, last in subtrees:
         if last not in rows:
             raise LedgerBroken(f"Entry {last} is missing.")
@@ -128,15 +114,31 @@ def read_hashes(subtrees: Sequence[Subtree]) -> list[bytes]:
 
 
 def size() -> int:
-    last = models.Entry.objects.order_by("-index").values_list("index", flat=True).first()
-    return 0 if last is None else last + 1
+    return int(sql.rows("SELECT COALESCE(MAX(idx), -1) + 1 FROM ledger_entry")[0][0])
 
 
 def read(rows: QuerySet[models.Entry]) -> list[Entry]:
     """These rows' entries, with their places and signatures checked."""
+    return _checked(rows.values_list("index", "leaf"))
+
+
+def of_gates(gates: Sequence[str]) -> list[Entry]:
+    where = f"gate IN ({sql.places(gates)}) ORDER BY gate, idx"
+    return _checked(sql.rows(f"SELECT idx, leaf FROM ledger_entry WHERE {where}", *gates))
+
+
+def latest(*types: str) -> Entry | None:
+    where = f"type IN ({sql.places(types)}) ORDER BY idx DESC LIMIT 1"
+    for entry in _checked(sql.rows(f"SELECT idx, leaf FROM ledger_entry WHERE {where}", *types)):
+        if entry.type not in types:
+            raise LedgerBroken(f"Entry {entry.index} is filed under a type that is not its own.")
+        return entry
+    return None
+
+
+def _checked(rows: Iterable[tuple[Any, ...]]) -> list[Entry]:
     verifier = trust.verifier()
-    leaves = rows.values_list("index", "leaf")
-    return [entries.decode(force_bytes(leaf), index, verifier) for index, leaf in leaves]
+    return [entries.decode(force_bytes(leaf), index, verifier) for index, leaf in rows]
 
 
 def scan(start: int, end: int) -> Iterator[models.Entry]:

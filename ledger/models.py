@@ -86,10 +86,6 @@ class Agent(models.Model):
     kinds = models.JSONField(default=list)
     """The kinds of action that it may ask about. Empty means any."""
 
-    @property
-    def actor(self) -> str:
-        return f"agent:{self.name}"
-
 
 class Token(models.Model):
     digest = models.CharField(max_length=71, primary_key=True)

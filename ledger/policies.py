@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ledger import blobs, log
-from ledger.models import Entry
 from sayso import rules
-from sayso.errors import LedgerBroken
 from sayso.policy import Policy
 from sayso.story import Assessed
 
@@ -27,9 +25,7 @@ _BUILT_IN = Version(None, Policy())
 
 
 def current() -> Version:
-    for entry in log.read(Entry.objects.filter(type="policy.set").order_by("-index")[:1]):
-        if entry.type != "policy.set":
-            raise LedgerBroken(f"Entry {entry.index} is filed as a policy, but is not one.")
+    if entry := log.latest("policy.set"):
         return Version(entry.index, _load(entry.blobs["policy"]), entry.blobs["source"])
     return _BUILT_IN
 

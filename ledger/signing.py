@@ -2,6 +2,9 @@
 
 import secrets
 from functools import lru_cache
+from pathlib import Path
+
+from django.conf import settings
 
 from ledger import home, log, trust
 from ledger.models import Entry
@@ -10,10 +13,14 @@ from sayso.notes import Signer
 
 OPERATOR = "operator"
 _KEY = "ledger.key"
-_parse = lru_cache(maxsize=1)(Signer.parse)
 
 
 def signer() -> Signer:
+    return _load(settings.SAYSO_HOME)
+
+
+@lru_cache(maxsize=1)
+def _load(_home: Path) -> Signer:
     text = home.read(_KEY)
     if text is None:
         raise SaysoError(
@@ -21,7 +28,7 @@ def signer() -> Signer:
             "Set SAYSO_HOME to the home that belongs to this database."
         )
     try:
-        return _parse(text)
+        return Signer.parse(text)
     except ValueError:
         raise SaysoError(f"{home.path(_KEY)} is damaged. Restore it from a backup.") from None
 

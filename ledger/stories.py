@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 from pydantic import BaseModel
 
-from ledger import log, models
+from ledger import log, sql
 from sayso import canonical
 from sayso.entries import Entry
 from sayso.errors import Refused
@@ -39,7 +39,7 @@ def load(gate: int | str) -> Story:
 def load_many(gates: Iterable[int | str]) -> list[Story]:
     ids = [str(gate) for gate in gates]
     told: dict[str | None, list[Entry]] = defaultdict(list)
-    for entry in log.read(models.Entry.objects.filter(gate__in=ids).order_by("gate", "index")):
+    for entry in log.of_gates(ids):
         told[entry.gate].append(entry)
     return [Story.replay(gate, told[gate]) for gate in ids]
 
@@ -82,7 +82,7 @@ def record(
         time=moment.now,
     )
     story.apply(entry)
-    models.Gate.objects.filter(pk=story.gate).update(**changing_columns(story))
+    sql.update("ledger_gate", int(story.gate), changing_columns(story))
     return entry
 
 

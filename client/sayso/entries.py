@@ -1,6 +1,7 @@
 """One ledger record: its fields, its exact bytes and its signature."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, NonNegativeInt
@@ -63,8 +64,10 @@ def encode(fields: dict[str, Any], signer: Signer | None) -> tuple[Entry, bytes]
     return Entry.model_validate(fields), canonical.dumps(fields)
 
 
+@lru_cache(maxsize=2048)
 def decode(leaf: bytes, index: int, verifier: Verifier) -> Entry:
-    """Read the leaf found at `index`, and check its form, its place and its signature."""
+    """Read the leaf found at `index`, and check its form, its place and its signature. The same
+    bytes are read again at each move of their gate, so the answer is remembered."""
     try:
         fields = canonical.loads(leaf)
         entry = Entry.model_validate(fields)

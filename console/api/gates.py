@@ -31,7 +31,7 @@ def _own(request: AgentRequest) -> QuerySet[Gate]:
 
 
 def _find(request: AgentRequest, gate_id: int) -> int:
-    if not _own(request).filter(pk=gate_id).exists():
+    if gates.agent_of(gate_id) != request.auth.name:
         raise NotFound(f"This agent has no gate {gate_id}.")
     return gate_id
 

@@ -8,7 +8,7 @@ from ninja.responses import codes_4xx
 from pydantic_core import to_json
 
 from console.feed import MAX_WAIT
-from ledger.models import Agent
+from ledger.agents import Caller
 from ledger.records import Record
 from sayso.wire import GateView, Problem
 
@@ -18,7 +18,7 @@ Before = Annotated[int | None, Query(ge=1, description="Only ids below this, for
 
 
 class AgentRequest(HttpRequest):
-    auth: Agent
+    auth: Caller
 
 
 def returns(model: Any, *statuses: int) -> dict[Any, Any]:

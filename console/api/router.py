@@ -12,13 +12,13 @@ from ninja.security import HttpBearer
 from console import failures
 from console.api import gates, runs
 from ledger import agents, checkpoints
-from ledger.models import Agent
+from ledger.agents import Caller
 from sayso import __version__, canonical
 from sayso.schema import explain, field_name
 
 
 class AgentToken(HttpBearer):
-    def authenticate(self, request: HttpRequest, token: str) -> Agent | None:
+    def authenticate(self, request: HttpRequest, token: str) -> Caller | None:
         return agents.authenticate(token)
 
 

@@ -2,17 +2,17 @@
 
 from datetime import datetime, timedelta
 from typing import Any, cast
+from urllib.parse import urlencode
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
-from django_htmx.http import push_url
 
 from console.pages import paging, queue
-from ledger import decisions
-from ledger.models import Gate, User
+from ledger import decisions, stories
+from ledger.models import User
 from ledger.reviewers import PRESETS
 from sayso import durations
 from sayso.errors import BadInput, Forbidden, Refused
@@ -50,21 +50,17 @@ class DecisionForm(forms.Form):
 @require_POST
 def decide(request: HttpRequest, gate_id: int) -> HttpResponse:
     queue.require_gate(gate_id)
-    user, start = cast(User, request.user), paging.number(request, "start") or 0
+    # A malformed address must be refused before the decision is recorded, and not after.
+    paging.number(request, "start")
+    user = cast(User, request.user)
     try:
         story = _record(gate_id, user, DecisionForm(request.POST))
     except (BadInput, Forbidden, Refused) as error:
         return queue.screen(request, gate_id, error.status, problem=str(error), typed=request.POST)
-    tabs = queue.views(user)
-    view = queue.chosen_view(request, tabs)
-    others = view.gates.exclude(pk=gate_id).values_list("pk", flat=True)
-    following = others.filter(pk__gt=gate_id).first() or others.first()
-    query = queue.query(view, tabs, start if following else 0)
-    url = (f"/gates/{following}/" if following else "/") + query
     if "HX-Request" not in request.headers:
-        return redirect(url)
+        return redirect(f"/?{urlencode(request.GET.dict() | {'after': gate_id})}")
     done = {"verb": _PAST[request.POST["decision"]], "story": story}
-    return push_url(queue.screen(request, following, done=done), url)
+    return queue.screen(request, None, after=gate_id, done=done)
 
 
 def _record(gate_id: int, user: User, form: DecisionForm) -> Story:
@@ -86,11 +82,11 @@ def _record(gate_id: int, user: User, form: DecisionForm) -> Story:
 
 def _scope(gate_id: int, given: dict[str, Any]) -> dict[str, str] | None:
     """A scope gate's answer is tried first, so that an approval always starts the run."""
-    gate = Gate.objects.filter(pk=gate_id, kind="scope").first()
-    if gate is None:
+    story = stories.load(gate_id)
+    if not (story.ours and story.opened.kind == "scope"):
         return None
     if not given["label"]:
         raise BadInput("Choose a label for the run.")
     scope = Scope(label=given["label"], checks=given["checks"])
-    runs.rescope(Run.objects.get(pk=gate.origin.removeprefix("run:")), scope)
+    runs.rescope(Run.objects.get(pk=story.requester.removeprefix("run:")), scope)
     return scope.model_dump()

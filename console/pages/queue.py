@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
+from django_htmx.http import push_url
 
 from console.pages import paging, review
 from ledger import gates, reviewers
@@ -47,20 +48,27 @@ def chosen_view(request: HttpRequest, among: list[View]) -> View:
 
 
 def require_gate(gate_id: int) -> None:
-    if not Gate.objects.filter(pk=gate_id).exists():
+    if gates.agent_of(gate_id) is None:
         raise NotFound(f"There is no gate {gate_id}.")
 
 
 def screen(
-    request: HttpRequest, gate_id: int | None, status: int = 200, **extra: Any
+    request: HttpRequest,
+    gate_id: int | None,
+    status: int = 200,
+    after: int | None = None,
+    **extra: Any,
 ) -> HttpResponse:
-    """With no gate named, shows the first in the list."""
+    """With no gate named, shows the first in the list, or the one that follows `after`."""
     user = cast(User, request.user)
     gates.catch_up()
     tabs = views(user)
     view, start = chosen_view(request, tabs), paging.number(request, "start") or 0
     rows = list(view.gates[start : start + paging.PAGE + 1])
-    shown = gate_id or (rows[0].pk if rows else None)
+    if after is not None:
+        others = view.gates.exclude(pk=after).values_list("pk", flat=True)
+        gate_id = others.filter(pk__gt=after).first() or others.first()
+    shown = gate_id or (rows[0].pk if rows and after is None else None)
     counts = {tab.name: tab.count() for tab in tabs if tab.counted}
     context = {
         "section": "queue",
@@ -76,7 +84,9 @@ def screen(
         "review": review.Review(shown, user) if shown else None,
         "layout": "parts/fragment.html" if "HX-Request" in request.headers else "base.html",
     }
-    return render(request, "queue.html", context | extra, status=status)
+    response = render(request, "queue.html", context | extra, status=status)
+    address = (f"/gates/{shown}/" if shown else "/") + query(view, tabs, start)
+    return response if after is None else push_url(response, address)
 
 
 def query(view: View, among: list[View], start: int = 0) -> str:
@@ -88,4 +98,4 @@ def query(view: View, among: list[View], start: int = 0) -> str:
 def queue(request: HttpRequest, gate_id: int | None = None) -> HttpResponse:
     if gate_id is not None:
         require_gate(gate_id)
-    return screen(request, gate_id)
+    return screen(request, gate_id, after=paging.number(request, "after"))

@@ -36,7 +36,7 @@ def test_people_agents_and_policy(site, tmp_path):
         "agent", "add", "till", "--owner", "ben", "--kinds", "payment, send"
     ).stdout
     till = agents.authenticate(printed.removesuffix("\n"))
-    assert (till.owner.username, till.kinds) == ("ben", ["payment", "send"])
+    assert (till.owner, till.kinds) == ("ben", ["payment", "send"])
     policy = "# Ours\nrules: [{name: é, match: {kind: read}, effect: allow}]\n"
     (tmp_path / "p.yaml").write_text(policy, encoding="utf-8-sig")
     site.sayso("policy", "set", tmp_path / "p.yaml")

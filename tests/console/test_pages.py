@@ -78,7 +78,7 @@ def test_a_decision_needs_the_csrf_token(signed_in):
 
 def test_deciding_moves_on_to_the_next_gate(ben):
     first, second, third = (acts.ask(key=key, summary=f"Note {key}") for key in "abc")
-    assert decide(ben, second)["Location"] == f"/gates/{third}/"
+    assert "<h1>Note c" in ben.get(decide(ben, second)["Location"]).text
     response = decide(ben, third, "reject", HTMX, reason="No")
     assert (response["HX-Push-Url"], "<html" in response.text) == (f"/gates/{first}/", False)
     assert f"You rejected gate {third}" in text(response)
