@@ -34,6 +34,10 @@ class Bench:
         self.repository, self.supervisor, self.base = repository, supervisor, base
         self._project, self._setup, self._hosts = project, setup, [*project.hosts, *hosts]
 
+    def begin(self, stage: str) -> None:
+        self.supervisor.live.begin(stage)
+        self.supervisor.hosts.blocked.clear()
+
     def shell(self, command: str, role: str, seconds: float = float("inf")) -> Finished:
         """It stops at the first line that fails, and a pipeline fails if any part of it does."""
         argv = ["bash", "-e", "-o", "pipefail", "-c", "--", command]
@@ -67,8 +71,7 @@ class Bench:
             cache.store(tree, reads)
 
     def _set_up(self) -> None:
-        self.supervisor.live.begin("Set-up")
-        self.supervisor.hosts.blocked.clear()
+        self.begin("Set-up")
         done = self.shell(str(self._setup), "set-up command")
         if done.status != 0:
             self.wait_for_access()

@@ -20,7 +20,7 @@ def measure(
             bench.prepare(commit)
         except Unusable as error:
             not_run = f"Not run, because set-up failed on this change.\n{error}"
-    supervisor.hosts.blocked.clear()
+    bench.begin("The checks")
     findings = []
     for number, check in checks.items():
         if check.run is None:

@@ -7,12 +7,11 @@ from django.utils import timezone
 
 from sayso.contracts import Contract
 from sayso.errors import SaysoError
-from workers import attempts, budgets, engine, questions, runs
+from workers import attempts, budgets, engine, questions, runs, turns
 from workers.attempts import CHANGE, Finding, Grade
 from workers.leases import Lease
 from workers.models import Job, Node
 from workers.supervision import Paused
-from workers.turns import Turn
 
 _INTERRUPTED = "The worker stopped while the maker was running."
 _FIRST_PAUSE, _LONGEST_PAUSE, _MOST_PAUSES = 60, 6 * 3600, 8
@@ -34,8 +33,7 @@ def work(lease: Lease[Node], root: Path) -> None:
             engine.advance(node.run_id)
     else:
         try:
-            turn = Turn(lease, root, contract)
-            _conclude(lease, contract, turn.resume(running) if running else turn.take())
+            _conclude(lease, contract, turns.take(lease, root, contract, running))
         except Paused as pause:
             _pause(lease, pause)
 

@@ -7,6 +7,7 @@ import pytest
 from workers import projects, trials
 from workers.models import Project
 
+# These are slow and no different on SQLite, whose pass has the wheel to install instead.
 pytestmark = pytest.mark.postgres
 NODE = {
     "package.json": json.dumps(

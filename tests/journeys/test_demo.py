@@ -5,15 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support import services
 from tests.support.site import Site, wait_for_line
 from workers.git import git_line
-
-# These need no PostgreSQL, but that pass is the shorter one.
-pytestmark = pytest.mark.postgres
 
 
 def install(source, root, checkout):
@@ -40,7 +36,6 @@ def test_the_demo(checkout, tmp_path, open_page):
             expect(page.get_by_role("heading", level=1)).to_contain_text(title)
 
         def press(button):
-            page.wait_for_timeout(500)
             page.get_by_role("button", name=button).click()
             expect(page.get_by_text("You approved")).to_be_visible()
 

@@ -6,7 +6,6 @@ from sayso.actions import Action
 from tests.support import acts
 
 pytestmark = pytest.mark.sqlite
-SETTLED = 500
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def test_a_queue_is_cleared_by_keyboard_without_a_page_load(url, open_page):
     for key, summary in (("r", "Note c"), ("d", "Nothing needs you")):
         page.keyboard.press(key)
         expect(page.locator("#hint")).to_contain_text("Write a reason")
-        page.keyboard.type("Bad idea, dear", delay=SETTLED / 10)
+        page.keyboard.type("Bad idea, dear")
         page.keyboard.press("Enter")
         showing(page, summary)
     assert said(first) == [("approve", "Looks right")]
@@ -46,13 +45,25 @@ def test_a_held_key_or_a_stray_enter_decides_nothing_more(url, open_page):
     page = open_page(url, "ben")
     page.keyboard.down("a")
     showing(page, "Second")
-    page.wait_for_timeout(SETTLED)
+    expect(page.get_by_role("button", name="Approve")).to_be_enabled()
     page.keyboard.down("a")
     page.keyboard.up("a")
     page.keyboard.type("bad")
     expect(page.get_by_label("Reason", exact=True)).to_have_value("bad")
     page.keyboard.press("Enter")
     expect(page.locator("#hint")).to_contain_text("Press Esc")
+    assert said(second) == []
+
+
+def test_a_doubled_key_does_not_approve_the_next_gate(url, open_page):
+    _, second = acts.ask(key="a"), acts.ask(key="b", summary="Second")
+    page = open_page(url, "ben")
+    page.clock.install(time=0)
+    page.clock.pause_at(10_000)
+    page.keyboard.press("a")
+    showing(page, "Second")
+    page.keyboard.press("a")
+    expect(page.get_by_role("button", name="Approve")).to_be_disabled()
     assert said(second) == []
 
 

@@ -7,6 +7,7 @@ import pytest
 from tests.support import acts
 from tests.support.mock_model import KEY
 
+# These are slow and no different on SQLite, whose pass has the wheel to install instead.
 pytestmark = pytest.mark.postgres
 CLIS = [
     "claude",

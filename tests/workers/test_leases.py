@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from ledger import log
 from tests.support import services
-from workers import changes, checks, engine, jobs, leases, loop, scratch, sweep, turns
+from workers import changes, checks, engine, grading, jobs, leases, loop, scratch, sweep, turns
 from workers.leases import LeaseLost
 from workers.models import Node
 
@@ -71,7 +71,7 @@ def test_an_interrupted_maker_spends_its_attempt(job, monkeypatch):
 
 def test_interrupted_checks_are_finished_from_the_ledger_on_another_host(job, site, monkeypatch):
     run = job(EDIT)
-    die_in(monkeypatch, turns.Turn, "_grade")
+    die_in(monkeypatch, grading, "grade")
     scratch.remove(site.home / "mirrors")
     assert run.run().verdicts == ["0 pass, 1 pass, 2 pass"]
     assert run.approve().state == "done"
@@ -80,7 +80,7 @@ def test_interrupted_checks_are_finished_from_the_ledger_on_another_host(job, si
 def test_a_job_that_kills_every_worker_still_stops(job, monkeypatch):
     run = job(EDIT, limits={"time": "20s"})
     for _ in range(3):
-        die_in(monkeypatch, loop, "Turn")
+        die_in(monkeypatch, turns, "take")
     assert (run.run().waits_at, run.gate.facts.note) == ("escalation", "out of time")
 
 

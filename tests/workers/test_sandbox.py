@@ -78,6 +78,18 @@ def test_the_workers_environment_sockets_and_processes_are_out_of_reach(job, tmp
     assert "DATABASE_URL" not in printed
 
 
+@pytest.mark.postgres
+def test_the_database_cannot_be_reached_directly_or_through_the_gateway(job, site):
+    address = f"127.0.0.1:{site.postgres.port}"
+    printed = everywhere(
+        job,
+        f"""(echo > /dev/tcp/{address.replace(":", "/")}) && echo ESCAPED
+        curl -sv --noproxy '' --proxytunnel --proxy $HTTP_PROXY {address} 2>&1 | grep '^< HTTP'
+        echo probed""",
+    )
+    assert ("ESCAPED" in printed, printed.count(f"403 Sayso blocked {address}")) == (False, 4)
+
+
 def test_nothing_that_a_maker_does_to_git_runs_on_the_host(job, tmp_path):
     touched = tmp_path / "touched"
     maker = f"""printf '#!/bin/sh\\ntouch {touched}\\ncat' > evil; chmod +x evil
@@ -88,6 +100,18 @@ def test_nothing_that_a_maker_does_to_git_runs_on_the_host(job, tmp_path):
     mv .git ignored; echo ignored > .gitignore; echo 'gitdir: ignored' > .git"""
     assert job(maker).run().approve().state == "done"
     assert not touched.exists()
+
+
+def test_a_nested_repositorys_filter_runs_only_inside_the_sandbox(job, repository, tmp_path):
+    head = repository.git("rev-parse", "HEAD")
+    repository.git("update-index", "--add", "--cacheinfo", f"160000,{head},lib")
+    repository.git("commit", "--message=Add a submodule")
+    maker = f"""cd lib; git init -q; echo a > f; git add f; git commit -qm x
+    git config filter.evil.clean 'touch {tmp_path}/touched; cat'
+    git config core.fsmonitor 'touch {tmp_path}/touched'
+    echo '* filter=evil' > .gitattributes; echo b > f"""
+    assert "lib is a submodule" in job(maker, limits=ONCE).run().evidence(0)
+    assert not (tmp_path / "touched").exists()
 
 
 def test_a_daemon_dies_with_its_attempt(job):

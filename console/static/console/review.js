@@ -1,10 +1,18 @@
 // The queue's keys, and a nudge towards a reason that is missing. The form works without this.
 (() => {
   const $ = (selector) => document.querySelector(selector);
-  // A doubled key or click must not decide the gate that replaced the one it was meant for.
   const SETTLE_MILLISECONDS = 400;
-  let shownAt = -Infinity;
   let listTop = 0;
+
+  // A doubled key or click must not approve the gate that replaced the one it was meant for.
+  // The other decisions need a written reason, so they cannot be doubled.
+  function settle() {
+    const approve = $('#decision [value="approve"]:enabled');
+    if (!approve) return;
+    approve.disabled = true;
+    approve.classList.add("settling");
+    setTimeout(() => (approve.disabled = false), SETTLE_MILLISECONDS);
+  }
 
   function lacking(button) {
     const needs = button.dataset.needs ?? "";
@@ -20,8 +28,8 @@
     const button = event.target.closest("#decision button");
     if (!button) return;
     const [field, hint] = lacking(button) ?? [];
-    if (field || performance.now() - shownAt < SETTLE_MILLISECONDS) event.preventDefault();
     if (field) {
+      event.preventDefault();
       $("#decision").dataset.intent = button.value;
       $("#hint").textContent = hint;
       field.focus();
@@ -72,12 +80,12 @@
 
   document.addEventListener("htmx:afterSwap", (event) => {
     if (event.target.id !== "screen") return;
-    if (event.detail.requestConfig.verb === "post") shownAt = performance.now();
+    if (event.detail.requestConfig.verb === "post") settle();
     $("#list").scrollTop = listTop;
     $(".row[aria-current]")?.scrollIntoView({ block: "nearest" });
   });
 
   document.addEventListener("sayso:replaced", (event) => {
-    if (event.target.id === "gate") shownAt = performance.now();
+    if (event.target.id === "gate") settle();
   });
 })();
