@@ -103,7 +103,8 @@ class Amounts(BaseModel):
 
     def describe(self, name: str) -> str:
         value = getattr(self, name)
-        if value is None:
+        # A command that ends before the first look has no memory or processes to show.
+        if value is None or (name in ("memory", "processes") and not value):
             return "not measured"
         if name == "time":
             return durations.describe(value)
