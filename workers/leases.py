@@ -109,11 +109,14 @@ def claim(model: type[Claimed], pk: int) -> Iterator[Lease[Claimed] | None]:
         yield None
         return
     lease = Lease(job)
-    threading.Thread(target=lease._keep, name=name(job), daemon=True).start()
+    keeper = threading.Thread(target=lease._keep, name=name(job), daemon=True)
+    keeper.start()
     try:
         yield lease
     finally:
         lease._released.set()
+        # Or a renewal that is under way could land after the job has been let go.
+        keeper.join()
 
 
 def _expiry() -> datetime:
