@@ -6,12 +6,10 @@ import logging
 import resource
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from django.db import connection
 from django.urls import get_resolver
@@ -20,6 +18,7 @@ from granian.server.embed.asyncio import Server
 
 from console import feed, local_token
 from console.asgi import Application
+from console.child_worker import ChildWorker
 from ledger import checkpoints, log
 from sayso.errors import LedgerBroken, SaysoError
 
@@ -48,16 +47,15 @@ def serve(
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _CONNECTIONS), hard))
-    if worker:
-        _background(_keep_a_worker)
-    get_resolver().url_patterns  # noqa: B018 (imports every view now, and not in the first request)
-    if token_url and local_token.leave(token_url):
-        token_url = None
-    start = log.size()
-    # What is loaded by now lives for good, so the collector need not walk it again and again.
-    gc.freeze()
-    connection.close()
-    asyncio.run(_serve(host, port, start, token_url, ready))
+    with ChildWorker() if worker else nullcontext():
+        get_resolver().url_patterns  # noqa: B018 (imports every view now, not in the first request)
+        if token_url and local_token.leave(token_url):
+            token_url = None
+        start = log.size()
+        # What is loaded by now lives for good, so the collector need not walk it again and again.
+        gc.freeze()
+        connection.close()
+        asyncio.run(_serve(host, port, start, token_url, ready))
 
 
 async def _serve(
@@ -115,15 +113,6 @@ def _keep_signing(news: feed.Feed, grown: threading.Event, token_url: str | None
         news.publish([feed.CHECKPOINT])
         time.sleep(_SIGNING_PAUSE)
         grown.wait()
-
-
-def _keep_a_worker() -> None:
-    """The worker exits when this process's end of its stdin closes, even after a SIGKILL."""
-    command = [sys.executable, "-P", "-m", "sayso", "worker", "--child"]
-    while True:
-        with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as child:
-            logger.warning("The worker exited with %s; starting another.", child.wait())
-        time.sleep(2)
 
 
 def _background(work: Callable[[], None]) -> None:

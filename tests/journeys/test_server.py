@@ -7,6 +7,7 @@ from pathlib import Path
 from threading import Barrier
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
 from django.db import connection
 
@@ -156,3 +157,13 @@ def test_killing_the_server_leaves_no_worker_behind(site):
         web.kill()
     command = Path(f"/proc/{child}/cmdline")
     services.eventually(lambda: not (command.exists() and command.read_bytes()))
+
+
+@pytest.mark.sqlite
+def test_a_server_that_has_stopped_has_no_agent_left_running(site, job):
+    run = job("echo begun; sleep 600")
+    with site.serve() as web:
+        services.eventually(lambda: "begun" in run.history.run.nodes.get().live)
+        family = psutil.Process(web.pid).children(recursive=True)
+    assert len(family) > 2
+    assert [p for p in family if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []

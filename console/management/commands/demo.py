@@ -45,8 +45,11 @@ class Command(OperatorCommand):
             server.serve(
                 _HOST, port, worker=True, token_url=None, ready=lambda: _greet(url, seeded)
             )
-        finally:
+        except BaseException:
             shutil.rmtree(home.path(), ignore_errors=True)
+            raise
+        # This ends the server's threads, any of which could put a file back in the home.
+        os.execvp("rm", ["rm", "-rf", "--", str(home.path())])
 
 
 def _choose_port(wanted: int | None) -> int:
