@@ -5,7 +5,7 @@ from pathlib import Path
 
 import httpx
 
-from ledger import agents, home, people, policy_changes
+from ledger import agents, home, links, people, policy_changes
 from ledger.models import User
 from ledger.signing import OPERATOR
 from workers import demo, engine, projects
@@ -56,7 +56,7 @@ def seed() -> Seeded:
     ]
     engine.submit(issues, by=submitter)
     support_token = agents.add_agent("support-bot", user, ["payment"], actor=OPERATOR)
-    return Seeded(people.issue_link(user), token, support_token, repository)
+    return Seeded(links.issue(user, direct=True), token, support_token, repository)
 
 
 def create_repository(path: Path) -> Path:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ledger import blobs
+from sayso.errors import NotFound
 from sayso.text import readable
 
 _PART_LINES = 1000
@@ -53,6 +54,8 @@ def files(digest: str) -> list[File]:
             names = row.removeprefix("diff --git ")
             found.append(File(len(found), names[len(names) // 2 + 1 :].replace("b/", "", 1)))
             continue
+        if not found:
+            raise NotFound("There is no such diff.")
         file = found[-1]
         if hunk := _HUNK.match(row):
             old, new = int(hunk[1]), int(hunk[2])

@@ -13,7 +13,6 @@ from django.http import HttpResponse
 
 from ledger import sql, wake
 
-MAX_WAIT = 300
 CHECKPOINT = "checkpoint"
 _NEW = "SELECT idx, gate, origin FROM ledger_entry WHERE idx >= %s ORDER BY idx"
 logger = logging.getLogger(__name__)

@@ -2,19 +2,17 @@ from allauth.account import views as account
 from django.urls import path
 
 from console.api import router
-from console.pages import decisions, entrance, health, ledger, queue, runs, stops
+from console.pages import decisions, diffs, entrance, health, ledger, queue, runs, stops
 
 urlpatterns = [
     path("", queue.queue, name="queue"),
     path("gates/<int:gate_id>/", queue.queue, name="gate"),
     path("gates/<int:gate_id>/decide/", decisions.decide, name="decide"),
-    path("runs/", runs.runs, name="runs"),
-    path("runs/<int:run_id>/", runs.run, name="run"),
-    path("runs/<int:run_id>/progress/", runs.progress, name="progress"),
+    *runs.urls,
     path("runs/<int:run_id>/stop/", stops.stop_run, name="stop_run"),
     path("agents/stop/", stops.stop_all, name="stop_all"),
     path("agents/resume/", stops.resume_all, name="resume_all"),
-    path("diffs/<str:digest>/", runs.diff, name="diff"),
+    path("diffs/<str:digest>/", diffs.more, name="diff"),
     path("ledger/", ledger.entries, name="ledger"),
     path("ledger/<int:index>/", ledger.entry, name="entry"),
     path("ledger/blobs/<str:digest>/", ledger.blob, name="blob"),

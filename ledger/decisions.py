@@ -1,18 +1,27 @@
-"""A person's decision. Only the console's signed-in decision page may import this."""
+"""A person's decisions. Only the console's signed-in decision pages may import this."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from ledger import sql, stories, trust
-from ledger.models import User
-from ledger.reviewers import PRESETS, obstacle_to_approval
-from sayso import canonical
-from sayso.errors import BadInput, Forbidden, Refused
-from sayso.story import Choice, Decided, Story
-from sayso.text import HIDDEN
+from django.utils import timezone
+from pydantic import ValidationError
 
-MAX_REASON = 10_000
+from ledger import agents, assessments, gates, grants, log, policies, records, sql, stories, trust
+from ledger.models import User
+from ledger.remarks import written
+from ledger.reviewers import PRESETS, Reviewer, suits_bulk
+from ledger.stories import Moment
+from sayso import canonical
+from sayso.actions import Action, GateRequest
+from sayso.errors import BadInput, Forbidden, Refused
+from sayso.grants import NEVER_GRANTED, Given
+from sayso.matching import Match, fits
+from sayso.moves import Amended, Choice, Decided
+from sayso.rules import HIGH_RISK
+from sayso.schema import explain
+from sayso.story import Story
+
 _DEFERRAL = timedelta(hours=4)
 _NOTICE = timedelta(hours=1)
 
@@ -28,50 +37,103 @@ def decide(
     confirmed: bool = False,
     until: datetime | None = None,
     answer: Mapping[str, Any] | None = None,
+    rework: bool = False,
+    bulk: bool = False,
+    milliseconds: int | None = None,
 ) -> Story:
     """`digest` is the one that the person was shown. `preset` stands in for a missing reason, on a
     routine approval only. `answer` is what they supplied, for a gate that asks for something."""
-    if not user.may_decide:
-        raise Forbidden("Auditors can read everything, but cannot decide.")
     trust.require_sound()
-    reason = reason.strip() if HIDDEN.sub("", reason).strip() else ""
-    if len(reason) > MAX_REASON:
-        raise BadInput(f"Keep the reason under {MAX_REASON:,} characters.")
+    reason = written(reason)
     with stories.moving(gate) as moment:
         story = moment.story
-        story.require("gate.decided")
-        if digest != story.digest:
-            raise Refused("action_changed", "That is not the action that this gate asks about.")
+        reviewer = _reviewer(moment, "gate.decided", user, digest)
         if decision == "approve":
-            _check_approval(story, user, reason, preset, confirmed)
+            _check_approval(story, reviewer, reason, preset, confirmed, bulk)
         elif not reason:
             raise BadInput(f"Write a reason to {decision}. It is sent to the agent.")
+        if rework and not (decision == "reject" and story.ours and story.opened.kind == "push"):
+            raise BadInput("Only the rejection of a run's push can send it back for rework.")
         decided = Decided(
+            **dict(story.bound),
             decision=decision,
-            digest=digest,
-            requester=story.requester,
-            opened=story.opening.index,
             preset=not reason,
             until=_return_time(story, moment.now, until) if decision == "defer" else None,
+            rework=rework,
+            bulk=bulk,
+            milliseconds=milliseconds,
         )
         contents = {"reason": (reason or preset).encode()}
         if answer:
             contents["answer"] = canonical.dumps(dict(answer))
-        entry = stories.record(
-            moment,
-            "gate.decided",
-            user.actor,
-            data=decided,
-            blobs=contents,
-        )
-        row = {"entry_id": entry.index, "gate_id": gate, "actor": user.actor, "decision": decision}
-        sql.insert("ledger_decision", row)
+        entry = stories.record(moment, "gate.decided", user.actor, data=decided, blobs=contents)
+        sql.insert("ledger_decision", stories.decision_columns(entry))
         return story
 
 
-def _check_approval(story: Story, user: User, reason: str, preset: str, confirmed: bool) -> None:
-    if obstacle := obstacle_to_approval(story, user):
+def revoke(gate: int, *, user: User, digest: str, reason: str) -> Story:
+    """Ends a gate that could be redeemed. Before its quorum, takes back only their own approval."""
+    with stories.moving(gate) as moment:
+        story = moment.story
+        if not _reviewer(moment, "gate.revoked", user, digest).may_revoke:
+            raise Refused(story.state, f"Gate {gate} has no approval of yours to take back.")
+        if not (reason := written(reason)):
+            raise BadInput("Write a reason to revoke. It is sent to the agent.")
+        contents = {"reason": reason.encode()}
+        stories.record(moment, "gate.revoked", user.actor, data=story.bound, blobs=contents)
+        return story
+
+
+def amend(
+    gate: int, changes: Mapping[str, Any], *, user: User, digest: str, reason: str = ""
+) -> Story:
+    """Ends the gate, and returns a new one for the same requester with the changed params."""
+    trust.require_sound()
+    with stories.moving(gate) as moment:
+        story = moment.story
+        if obstacle := _reviewer(moment, "gate.amended", user, digest).obstacle_to_amending:
+            raise Refused("not_counted", obstacle)
+        record = records.of(story)
+        request = _amended(record, changes)
+        successor = gates.reopen(moment, request)
+        if successor.state == "denied":
+            raise BadInput(f"The rule “{successor.terms.rule}” would deny the amended action.")
+        reason = written(reason) or "Changed " + ", ".join(record.changes_to(request.action))
+        amended = Amended(**dict(story.bound), successor=successor.gate)
+        contents = {"reason": reason.encode()}
+        stories.record(moment, "gate.amended", user.actor, data=amended, blobs=contents)
+        return successor
+
+
+def _amended(record: records.Record, changes: Mapping[str, Any]) -> GateRequest:
+    for name in changes.keys() - {*record.claims.editable}:
+        raise BadInput(f"The requester did not mark `{name}` as editable.")
+    params = record.action.params | dict(changes)
+    try:
+        action = Action(kind=record.action.kind, target=record.action.target, params=params)
+    except ValidationError as error:
+        raise BadInput(f"The amendment is not usable: {explain(error.errors()[0])[1]}.") from None
+    if action.digest == record.story.digest:
+        raise BadInput("Nothing was changed, so there is nothing to amend.")
+    return GateRequest(action=action, **dict(record.claims))
+
+
+def _reviewer(moment: Moment, move: str, user: User, digest: str) -> Reviewer:
+    reviewer = Reviewer(user, *moment)
+    reviewer.require()
+    moment.story.require(move)
+    if digest != moment.story.digest:
+        raise Refused("action_changed", "That is not the action that this gate asks about.")
+    return reviewer
+
+
+def _check_approval(
+    story: Story, reviewer: Reviewer, reason: str, preset: str, confirmed: bool, bulk: bool
+) -> None:
+    if obstacle := reviewer.obstacle_to_approval:
         raise Refused("not_counted", obstacle)
+    if bulk and not suits_bulk(story.opened.kind, story.terms.risk):
+        raise Refused("not_in_bulk", f"Gate {story.gate} has to be decided by itself.")
     if story.terms.risk == "high" and not reason:
         raise BadInput("This is a high-risk action. Write your reason for approving it.")
     if story.terms.risk == "high" and not confirmed:
@@ -86,3 +148,41 @@ def _return_time(story: Story, now: datetime, until: datetime | None) -> datetim
         raise BadInput("Defer until a time in the future.")
     latest = story.expires_at - min(_NOTICE, (story.expires_at - now) / 2)
     return min(until or now + _DEFERRAL, latest)
+
+
+def give_grant(
+    *, user: User, agent: str, match: Match, uses: int, seconds: int, reason: str
+) -> int:
+    """Returns the grant. It also approves the gates that it covers and that are waiting now."""
+    trust.require_sound()
+    if not user.may_decide:
+        raise Forbidden("Auditors can read everything, but cannot give a grant.")
+    if not (reason := written(reason)):
+        raise BadInput("Write your reason for the grant.")
+    if not 1 <= uses <= grants.MOST_USES:
+        raise BadInput(f"A grant has from 1 to {grants.MOST_USES:,} uses.")
+    if timedelta(seconds=seconds) > grants.LONGEST:
+        raise BadInput(f"A grant lasts at most {grants.LONGEST.days} days.")
+    with log.writing():
+        agents.find(agent)
+        _require_grantable(match)
+        now = timezone.now()
+        given = Given(agent=agent, uses=uses, expires_at=now + timedelta(seconds=seconds))
+        scope = canonical.dumps(match.model_dump(mode="json"))
+        contents = {"match": scope, "reason": reason.encode()}
+        entry = log.append("grant.given", user.actor, data=given, blobs=contents, time=now)
+        assessments.reassess_open_gates(agent)
+        return entry.index
+
+
+def _require_grantable(match: Match) -> None:
+    """One that could never be used is a mistake, and its giver should hear of it now."""
+    rules = policies.current().policy.rules
+    for kind in match.kind:
+        if kind in NEVER_GRANTED:
+            raise BadInput(f"No grant can cover `{kind}`.")
+        routine = any(rule.risk == "routine" and fits(kind, rule.match.kind) for rule in rules)
+        if kind in HIGH_RISK and not routine:
+            raise BadInput(
+                f"No grant covers a high-risk gate, and no rule makes any `{kind}` routine."
+            )

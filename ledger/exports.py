@@ -8,6 +8,7 @@ from ledger.models import Entry
 from sayso import exports, merkle
 from sayso.chain import Chain
 from sayso.exports import Blob, ProvenLeaf, Receipt
+from sayso.moves import REMARKS
 
 
 def export() -> Iterator[str]:
@@ -34,9 +35,15 @@ def receipt(gate: int) -> Receipt:
     """The gate as it stood at a fresh checkpoint."""
     trust.require_sound()
     checkpoint = checkpoints.sign()
-    told = [entry for entry in stories.load(gate).entries if entry.index < checkpoint.size]
-    policies = {entry.data["policy"] for entry in told if entry.data.get("policy")}
-    rows = Entry.objects.filter(index__in={*policies, *(e.index for e in told)}).order_by("index")
+    # What reviewers say to each other is not for the agent that holds the receipt.
+    told = [
+        entry
+        for entry in stories.load(gate).entries
+        if entry.index < checkpoint.size and entry.type not in REMARKS
+    ]
+    cited = {entry.data.get(name) for entry in told for name in ("policy", "roster", "grant")}
+    wanted = {*filter(None, cited), *(entry.index for entry in told)}
+    rows = Entry.objects.filter(index__in=wanted).order_by("index")
     contents = blobs.get_many({d for entry in log.read(rows) for d in entry.blobs.values()})
     proven = [
         ProvenLeaf(

@@ -2,19 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from ledger import blobs, halts, log, policies, sql, stories, trust
+from ledger import grants, halts, log, policies, sql, stories, trust
+from ledger.assessments import InForce
 from ledger.models import Gate
-from ledger.stories import SAYSO, Facts
-from sayso import canonical
-from sayso.actions import QUESTION_KINDS, Action, GateRequest
-from sayso.errors import Forbidden, Refused
-from sayso.story import OPEN, Opened, Outcome, Redeemed, Reported, Story
+from ledger.stories import SAYSO, Facts, Moment
+from sayso import canonical, rules
+from sayso.actions import QUESTION_KINDS, Action, Claims, GateRequest
+from sayso.errors import BadInput, Forbidden, Refused
+from sayso.matching import Asked
+from sayso.moves import OPEN, Opened, Outcome, Redeemed, Reported
+from sayso.story import Story
+from sayso.wire import CheckView
 
-_DEFAULT_WAIT = 24 * 3600
+_UNFINISHED = ", ".join(f"'{state}'" for state in sorted({*OPEN, "superseded"}))
+_DAY = 24 * 3600
+MAX_WAIT = 300
+"""The most seconds that one call may wait for news."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Requester:
     owner: str | None
     kinds: Sequence[str] = ()
     """The only kinds that it may ask about, if any are given."""
+    project: str | None = None
 
     def require(self, kind: str) -> None:
         """For a request that comes from an agent, and not from Sayso itself."""
@@ -35,6 +43,12 @@ class Requester:
             raise Forbidden(
                 f"This token is limited to {', '.join(self.kinds)}, and this is a {kind}."
             )
+
+
+def check(action: Action, *, by: Requester) -> CheckView:
+    """What policy would say."""
+    terms = rules.assess(policies.current().policy, Asked(action, by.agent, by.project))
+    return CheckView(effect=terms.effect, rule=terms.rule)
 
 
 def open_gate(
@@ -47,41 +61,60 @@ def open_gate(
 ) -> tuple[Story, bool]:
     """The gate, and whether it is new. Asking again finds the same gate."""
     action = request.action
-    contents = {
-        "action": action.text,
-        "claims": canonical.dumps(request.model_dump(include={"summary", "brief", "metadata"})),
-    }
-    if facts:
-        contents["facts"] = canonical.dumps(facts.model_dump())
     with log.writing():
         if story := _asked_before(action, by.actor, _digest_of(key)):
             return story, False
-        now = timezone.now()
-        assessed = policies.current().assess(kind=action.kind, target=action.target, agent=by.agent)
+        now, in_force = timezone.now(), InForce()
+        assessed = in_force.assess(Asked(action, by.agent, by.project), by.owner)
+        terms, ours = assessed.terms, by.actor == origin
+        if terms.brief and not ours and not (request.brief and request.brief.reasoning.strip()):
+            raise BadInput(f"The rule “{terms.rule}” needs a `brief` with your `reasoning`.")
+        waits = filter(None, [request.expires_in, terms.expires])
         opened = Opened(
             **dict(assessed),
             kind=action.kind,
             agent=by.agent,
             owner=by.owner,
-            expires_at=now + timedelta(seconds=request.expires_in or _DEFAULT_WAIT),
+            project=by.project,
+            expires_at=now + timedelta(seconds=min(waits, default=7 * _DAY if ours else _DAY)),
             key=_digest_of(key),
         )
-        [(number,)] = sql.rows("SELECT COALESCE(MAX(id), 0) + 1 FROM ledger_gate")
-        entry = log.append(
-            "gate.opened",
-            by.actor,
-            gate=str(number),
-            origin=origin,
-            data=opened,
-            blobs=contents,
-            time=now,
-        )
-        story = Story(entry)
-        columns = stories.columns(
-            story, target=action.target, summary=request.summary, facts=facts or Facts()
-        )
-        sql.insert("ledger_gate", {"id": number, **columns})
+        story = _create(request, opened, by.actor, now, origin, facts)
+        in_force.apply_grants(Moment(story, now), action)
         return story, True
+
+
+def reopen(original: Moment, request: GateRequest) -> Story:
+    """A gate for an amended action. It has the original's requester and deadline."""
+    story, now = original
+    before = story.opened
+    assessed = InForce().assess(Asked(request.action, before.agent, before.project), before.owner)
+    opened = before.model_copy(update=dict(assessed) | {"key": None, "amends": story.gate})
+    return _create(request, opened, story.requester, now, story.opening.origin, None)
+
+
+def _create(
+    request: GateRequest,
+    opened: Opened,
+    actor: str,
+    now: datetime,
+    origin: str | None,
+    facts: Facts | None,
+) -> Story:
+    claims = request.model_dump(include=set(Claims.model_fields))
+    contents = {"action": request.action.text, "claims": canonical.dumps(claims)}
+    if facts:
+        contents["facts"] = canonical.dumps(facts.model_dump())
+    [(number,)] = sql.rows("SELECT COALESCE(MAX(id), 0) + 1 FROM ledger_gate")
+    entry = log.append(
+        "gate.opened", actor, gate=str(number), origin=origin, data=opened, blobs=contents, time=now
+    )
+    story = Story(entry)
+    columns = stories.columns(
+        story, target=request.action.target, summary=request.summary, facts=facts or Facts()
+    )
+    sql.insert("ledger_gate", {"id": number, **columns})
+    return story
 
 
 def redeem(gate: int | str, action: Action, *, actor: str, key: str | None = None) -> Story:
@@ -96,20 +129,26 @@ def redeem(gate: int | str, action: Action, *, actor: str, key: str | None = Non
         story.require("gate.redeemed")
         if halt := halts.current():
             raise Refused("stopped", f"{halt.actor.removeprefix('user:')} has stopped all agents.")
-        assessed = policies.current().assess(
-            kind=action.kind, target=action.target, agent=story.opened.agent
+        in_force = InForce()
+        redeemed = Redeemed(
+            digest=action.digest,
+            policy=in_force.policy_version.index,
+            roster=in_force.roster_version.index,
+            grants=in_force.authority(story, action, moment.now).authorise(),
+            key=_digest_of(key),
         )
-        story.authorise(assessed.terms, moment.now)
-        redeemed = Redeemed(digest=action.digest, policy=assessed.policy, key=_digest_of(key))
         entry = stories.record(moment, "gate.redeemed", actor, data=redeemed)
         sql.insert("ledger_redemption", {"gate_id": int(gate), "entry_id": entry.index})
+        for grant in redeemed.grants:
+            used = {"grant": grant, "gate": story.gate}
+            log.append("grant.used", SAYSO, origin=grants.origin(grant), data=used)
         return story
 
 
 def report_outcome(gate: int | str, status: Outcome, detail: str, *, actor: str) -> Story:
     with stories.moving(gate) as moment:
         story = _owned(moment.story, actor)
-        if story.outcome is None:
+        if story.outcome in (None, "unknown") and story.outcome != status:
             reported, text = Reported(status=status), {"detail": detail.encode()}
             stories.record(moment, "gate.outcome", actor, data=reported, blobs=text)
         elif story.outcome != status:
@@ -141,35 +180,24 @@ def present(gate: int | str) -> Story:
 
 
 def catch_up() -> None:
-    """Expire, or bring back, every gate whose time has come."""
+    """Move every gate whose time has come."""
     for gate in list(Gate.objects.filter(due_at__lte=timezone.now()).values_list("id", flat=True)):
         present(gate)
 
 
-def reassess_open_gates() -> int:
-    """Apply the present policy to every open gate. Returns how many it changed."""
-    version, changed = policies.current(), 0
-    for gate in list(Gate.objects.filter(state__in=OPEN).values_list("id", flat=True)):
-        with stories.moving(gate) as moment:
-            story = moment.story
-            action = Action.model_validate_json(blobs.get(story.digest))
-            now = version.assess(kind=action.kind, target=action.target, agent=story.opened.agent)
-            if story.state in OPEN and now.terms != story.terms:
-                stories.record(moment, "gate.reassessed", SAYSO, data=now)
-                changed += 1
-    return changed
-
-
 def _asked_before(action: Action, actor: str, key: str | None) -> Story | None:
-    same = '"key" = %s' if key else "digest = %s AND due_at IS NOT NULL"
+    """An amended gate is found for as long as what became of it is open."""
+    same = '"key" = %s' if key else f"digest = %s AND state IN ({_UNFINISHED})"
     statement = f"SELECT id FROM ledger_gate WHERE {same} AND requester = %s"
     for (gate,) in sql.rows(statement, key or action.digest, actor):
-        story = present(gate)
+        story = latest = present(gate)
         if story.digest != action.digest:
             raise Refused(
                 "key_reused", f"That Idempotency-Key opened gate {gate}, for another action."
             )
-        if key or story.state in OPEN:
+        while latest.successor and not key:
+            latest = present(latest.successor)
+        if key or latest.state in OPEN:
             return story
     return None
 

@@ -23,7 +23,7 @@ def stop(user: User) -> None:
 
 
 def resume(user: User) -> None:
-    if user.role != User.Role.ADMIN:
+    if not user.is_admin:
         raise Forbidden("Only an admin can let agents go on.")
     with log.writing():
         if current():

@@ -136,6 +136,11 @@ def latest(*types: str) -> Entry | None:
     return None
 
 
+def since(type: str, moment: datetime) -> list[Entry]:
+    where = "type = %s AND time > %s ORDER BY idx"
+    return _checked(sql.rows(f"SELECT idx, leaf FROM ledger_entry WHERE {where}", type, moment))
+
+
 def _checked(rows: Iterable[tuple[Any, ...]]) -> list[Entry]:
     verifier = trust.verifier()
     return [entries.decode(force_bytes(leaf), index, verifier) for index, leaf in rows]

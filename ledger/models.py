@@ -50,6 +50,10 @@ class Alarm(models.Model):
     message = models.TextField()
 
 
+class Team(models.Model):
+    name = models.CharField(max_length=64, unique=True)
+
+
 class User(AbstractBaseUser):
     class Role(models.TextChoices):
         ADMIN = "admin"
@@ -59,6 +63,11 @@ class User(AbstractBaseUser):
     username = models.CharField(max_length=64, unique=True)
     role = models.CharField(max_length=16, choices=Role)
     is_active = models.BooleanField(default=True)
+    email = models.CharField(max_length=320, default="")
+    wants_email = models.BooleanField(default=True)
+    teams = models.ManyToManyField(Team, related_name="members")
+    sign_ins = models.IntegerField(default=0)
+    """Raising it ends every session that they have."""
 
     USERNAME_FIELD = "username"
     objects = BaseUserManager["User"]()
@@ -71,12 +80,21 @@ class User(AbstractBaseUser):
     def may_decide(self) -> bool:
         return self.is_active and self.role != self.Role.AUDITOR
 
+    @property
+    def is_admin(self) -> bool:
+        return self.is_active and self.role == self.Role.ADMIN
+
+    def get_session_auth_hash(self) -> str:
+        return f"{super().get_session_auth_hash()}:{self.sign_ins}"
+
 
 class Link(models.Model):
-    """A one-time link. It signs its user in or, without one, creates the first admin."""
+    """A one-time link. It lets its user choose a password or, without one, creates the admin."""
 
     digest = models.CharField(max_length=71, primary_key=True)
     user = models.ForeignKey(User, models.CASCADE, null=True)
+    direct = models.BooleanField()
+    """It signs its user in as it is opened, as the demo's does."""
     expires_at = models.DateTimeField()
 
 
@@ -88,8 +106,13 @@ class Agent(models.Model):
 
 
 class Token(models.Model):
-    digest = models.CharField(max_length=71, primary_key=True)
-    agent = models.ForeignKey(Agent, models.PROTECT)
+    digest = models.CharField(max_length=71, unique=True)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="tokens")
+    ending = models.CharField(max_length=4)
+    """Its last characters, by which people tell it from the agent's others."""
+    issued_at = models.DateTimeField()
+    used_at = models.DateTimeField(null=True)
+    ends_at = models.DateTimeField(null=True)
 
 
 class Gate(models.Model):
@@ -111,14 +134,26 @@ class Gate(models.Model):
     owner = models.CharField(max_length=100)
     origin = models.CharField(max_length=100)
     key = models.CharField(max_length=71)
+    project = models.CharField(max_length=64)
+    amended = models.BooleanField()
+    """Its action is a person's amendment of another gate's."""
+    rule = models.CharField(max_length=200)
     risk = models.CharField(max_length=8)
+    team = models.CharField(max_length=64)
+    escalated_to = models.CharField(max_length=64)
+    assignee = models.CharField(max_length=100)
     independent = models.BooleanField()
+    approvers = models.TextField()
+    """The people and grants that have approved, each between spaces."""
     approvals = models.IntegerField()
     approvals_needed = models.IntegerField()
     outcome = models.CharField(max_length=16)
+    follow_up = models.BooleanField()
+    """It has a loose end, or a quorum that cannot be met."""
     created_at = models.DateTimeField()
     changed_at = models.DateTimeField()
     expires_at = models.DateTimeField()
+    resumes_at = models.DateTimeField(null=True)
     due_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -131,6 +166,7 @@ class Gate(models.Model):
             models.Index(fields=["key"], name="gate_by_key"),
             models.Index(fields=["due_at"], name="gate_by_due"),
             models.Index(fields=["changed_at"], name="gate_by_change"),
+            models.Index(fields=["id"], condition=models.Q(follow_up=True), name="gate_to_follow"),
         ]
 
     @property
@@ -146,6 +182,10 @@ class Decision(AppendOnly):
     gate = models.ForeignKey(Gate, models.PROTECT, related_name="decisions")
     actor = models.CharField(max_length=100)
     decision = models.CharField(max_length=8)
+    preset = models.BooleanField()
+    bulk = models.BooleanField()
+    milliseconds = models.IntegerField(null=True)
+    time = models.DateTimeField(db_index=True)
 
 
 class Redemption(AppendOnly):

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ledger import blobs, log
-from sayso import rules
 from sayso.policy import Policy
-from sayso.story import Assessed
 
 
 @dataclass(frozen=True)
@@ -16,9 +14,9 @@ class Version:
     source: str | None = None
     """The digest of the file as the operator wrote it."""
 
-    def assess(self, *, kind: str, target: str, agent: str) -> Assessed:
-        terms = rules.assess(self.policy, kind=kind, target=target, agent=agent)
-        return Assessed(terms=terms, policy=self.index)
+    @property
+    def text(self) -> str:
+        return blobs.get(self.source).decode() if self.source else ""
 
 
 _BUILT_IN = Version(None, Policy())

@@ -1,11 +1,13 @@
-"""Checks the rows of gates and people against their entries."""
+"""Checks the rows of gates, people and agents against their entries."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django.db.models import Model
 
-from ledger import log, models, records, stories
+from ledger import agents, log, models, people, records, rosters, stories
+from sayso import canonical
+from sayso.entries import Entry, timestamp
 from sayso.errors import LedgerBroken
 
 _BATCH = 100
@@ -14,6 +16,7 @@ _BATCH = 100
 def verify() -> None:
     _verify_gates()
     _verify_people()
+    _verify_agents()
 
 
 def compare(name: str, row: Model, told: Mapping[str, Any]) -> None:
@@ -52,16 +55,12 @@ def _verify_batch(ids: list[int]) -> None:
         )
         compare(f"Gate {story.gate}", rows[int(story.gate)], columns | {"kind": record.action.kind})
     moves = [(int(story.gate), entry) for story in told for entry in story.entries]
+    decided = [stories.decision_columns(e) for _, e in moves if e.type == "gate.decided"]
+    names = ("entry_id", "gate_id", "actor", "decision", "preset", "bulk", "milliseconds", "time")
     same_rows(
         "the decision in entry",
-        models.Decision.objects.filter(gate__in=ids).values_list(
-            "entry", "gate", "actor", "decision"
-        ),
-        [
-            (e.index, gate, e.actor, e.data["decision"])
-            for gate, e in moves
-            if e.type == "gate.decided"
-        ],
+        models.Decision.objects.filter(gate__in=ids).values_list(*names),
+        [[columns[name] for name in names] for columns in decided],
     )
     same_rows(
         "the redemption of gate",
@@ -70,27 +69,53 @@ def _verify_batch(ids: list[int]) -> None:
     )
 
 
-def _data_of(type: str) -> list[dict[str, Any]]:
-    return [
-        entry.data for entry in log.read(models.Entry.objects.filter(type=type).order_by("index"))
-    ]
+def _latest(key: str, *types: str) -> list[Entry]:
+    """The last entry about each thing."""
+    entries = log.read(models.Entry.objects.filter(type__in=types).order_by("index"))
+    return list({entry.data[key]: entry for entry in entries}.values())
 
 
 def _verify_people() -> None:
     with log.writing():
+        users = models.User.objects.prefetch_related("teams")
         same_rows(
             "the user",
-            models.User.objects.values_list("username", "role"),
-            [(data["user"], data["role"]) for data in _data_of("user.added")],
+            [
+                (
+                    u.username,
+                    canonical.dumps(people.describe(u)),
+                    canonical.digest(u.email.encode()),
+                )
+                for u in users
+            ],
+            [
+                (e.data["user"], canonical.dumps(e.data), e.blobs["email"])
+                for e in _latest("user", "user.added", "user.changed")
+            ],
         )
-        agents = models.Agent.objects.values_list("name", "owner__username", "kinds")
+        if people.roster_of_rows() != rosters.current().roster:
+            raise LedgerBroken("The signed roster differs from the users' entries.")
+        teams = _latest("team", "team.added", "team.removed")
+        same_rows(
+            "the team",
+            models.Team.objects.values_list("name"),
+            [[entry.data["team"]] for entry in teams if entry.type == "team.added"],
+        )
+
+
+def _verify_agents() -> None:
+    with log.writing():
+        rows = models.Agent.objects.select_related("owner")
+        told = _latest("agent", "agent.added", "agent.changed")
         same_rows(
             "the agent",
-            [(name, owner, *kinds) for name, owner, kinds in agents],
-            [(data["agent"], data["owner"], *data["kinds"]) for data in _data_of("agent.added")],
+            [(agent.name, canonical.dumps(agents.describe(agent))) for agent in rows],
+            [(entry.data["agent"], canonical.dumps(entry.data)) for entry in told],
         )
+        tokens = models.Token.objects.values_list("agent__name", "digest", "ends_at")
+        told = _latest("token", "token.issued", "token.revoked")
         same_rows(
             "a token of",
-            models.Token.objects.values_list("agent__name", "digest"),
-            [(data["agent"], data["token"]) for data in _data_of("token.issued")],
+            [(agent, digest, end and timestamp(end)) for agent, digest, end in tokens],
+            [(e.data["agent"], e.data["token"], e.data.get("from")) for e in told],
         )

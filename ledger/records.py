@@ -3,15 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from django.db.models import QuerySet
 
 from ledger import blobs, stories
 from ledger.models import Gate
 from ledger.stories import Facts
+from sayso import canonical
 from sayso.actions import Action, Claims
+from sayso.entries import Entry
+from sayso.moves import REFUSED, UNDECIDED
 from sayso.story import Story
+from sayso.text import count
 from sayso.wire import DecisionView, GateView, OutcomeView, Precedent
+
+_DECISIONS = {"gate.decided": None, "gate.revoked": "revoke", "gate.amended": "amend"}
+_UNHEARD = "No outcome was reported within an hour."
 
 
 @dataclass(frozen=True)
@@ -34,17 +42,61 @@ class Record:
 
     @cached_property
     def decisions(self) -> list[DecisionView]:
-        return [
-            DecisionView(
-                decision=entry.data["decision"],
-                by=entry.actor.removeprefix("user:"),
-                reason=self.contents[entry.blobs["reason"]].decode(),
-                preset=entry.data["preset"],
-                at=entry.time,
+        return [view for entry in self.story.entries if (view := self.decision_in(entry))]
+
+    def decision_in(self, entry: Entry) -> DecisionView | None:
+        if entry.type == "gate.granted":
+            grant, by = str(entry.data["grant"]), entry.data["by"].removeprefix("user:")
+            reason = f"Covered by grant {grant}"
+            return DecisionView(
+                decision="approve", by=by, reason=reason, preset=True, grant=grant, at=entry.time
             )
-            for entry in self.story.entries
-            if entry.type == "gate.decided"
-        ]
+        if entry.type not in _DECISIONS:
+            return None
+        return DecisionView(
+            decision=_DECISIONS[entry.type] or entry.data["decision"],
+            by=entry.actor.removeprefix("user:"),
+            reason=self.text(entry, "reason"),
+            preset=entry.data.get("preset", False),
+            at=entry.time,
+        )
+
+    def text(self, entry: Entry, name: str) -> str:
+        return self.contents[entry.blobs[name]].decode() if name in entry.blobs else ""
+
+    def changes_to(self, other: Action) -> dict[str, tuple[Any, Any]]:
+        """The params that differ there, with both values. One that is absent is `...`."""
+        ours, theirs = self.action.params, other.params
+
+        def spelling(params: dict[str, Any], name: str) -> bytes:
+            return canonical.dumps(params[name]) if name in params else b""
+
+        differing = (n for n in ours | theirs if spelling(ours, n) != spelling(theirs, n))
+        return {name: (ours.get(name, ...), theirs.get(name, ...)) for name in differing}
+
+    @property
+    def rework(self) -> bool:
+        """Whether it was rejected so that its run would try again."""
+        return self.story.state == "rejected" and bool(self.story.last_move.data.get("rework"))
+
+    @property
+    def trouble(self) -> str | None:
+        """What is in its way, if that is not simply people's answer."""
+        story = self.story
+        if story.state == "denied":
+            return f"The rule “{story.terms.rule}” denies this action.{self.doubt}"
+        if story.state in UNDECIDED and story.shortfall:
+            able = count(story.needed - story.shortfall, "person", "people")
+            return (
+                f"Its quorum cannot be met: it needs {story.terms}, and {able} could approve. "
+                "An admin can add people, or change the rule."
+            )
+        return None
+
+    @property
+    def doubt(self) -> str:
+        names = ", ".join(f"`{name}`" for name in self.story.terms.unread)
+        return f" A rule could not read {names}, so the stricter terms apply." if names else ""
 
     def view(self, server: str) -> GateView:
         story = self.story
@@ -56,10 +108,13 @@ class Record:
             digest=story.digest,
             action=self.action,
             requester=story.requester,
-            why=self.facts.details.get("why"),
+            why=self.trouble or self.facts.details.get("why"),
+            team=story.terms.team,
+            successor=story.successor,
+            amends=story.opened.amends,
             rule=story.terms.rule,
             risk=story.terms.risk,
-            approvals=story.counted,
+            approvals=len(story.approvals),
             approvals_needed=story.needed,
             decisions=self.decisions,
             outcome=self.outcome,
@@ -78,7 +133,8 @@ class Record:
     def outcome(self) -> OutcomeView | None:
         if self.story.outcome is None:
             return None
-        detail = self.contents[self.story.entries[-1].blobs["detail"]].decode()
+        last = self.story.last_move
+        detail = _UNHEARD if last.type == "gate.unheard" else self.text(last, "detail")
         return OutcomeView(status=self.story.outcome, detail=detail)
 
 
@@ -100,7 +156,7 @@ def load(gates: QuerySet[Gate]) -> list[Record]:
 def precedents(
     among: QuerySet[Gate], *, kind: str | None, target: str | None, limit: int
 ) -> list[Precedent]:
-    """Earlier rejections, newest first."""
+    """Earlier rejections and revocations, newest first."""
     if kind and target:
         among = among.filter(subject=stories.subject(kind, target))
     elif kind or target:
@@ -114,6 +170,6 @@ def precedents(
             digest=record.story.digest,
             summary=record.claims.summary,
         )
-        for record in load(among.filter(state="rejected").order_by("-id")[:limit])
-        if record.story.state == "rejected"
+        for record in load(among.filter(state__in=REFUSED).order_by("-id")[:limit])
+        if record.story.state in REFUSED
     ]

@@ -6,17 +6,23 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import BaseModel
 
-from ledger import log, sql
+from ledger import blobs as blob_store
+from ledger import grants, log, sql
+from ledger.models import Gate
 from sayso import canonical
+from sayso.actions import Action
 from sayso.entries import Entry
 from sayso.errors import Refused
+from sayso.moves import UNDECIDED
 from sayso.story import Story
 
 SAYSO = "sayso"
 """The actor of what Sayso does by itself."""
+_BATCH = 100
 
 
 class Facts(BaseModel):
@@ -49,17 +55,30 @@ def moving(gate: int | str) -> Iterator[Moment]:
     """A gate, locked and brought up to the present. The whole move happens at one instant, so it
     falls either before an expiry or after it. Raise Refused only before recording anything."""
     with log.writing():
-        story, now = load(gate), timezone.now()
-        while story.due_at and story.due_at <= now:
-            due = "gate.expired" if story.expires_at <= now else "gate.resumed"
-            record(Moment(story, now), due, SAYSO)
+        moment = bring_to(load(gate), timezone.now())
         try:
-            yield Moment(story, now)
+            yield moment
             return
         except Refused as error:
             # The expiry that caused the refusal is still committed.
             refusal = error
     raise refusal
+
+
+def bring_to(story: Story, now: datetime) -> Moment:
+    """Record what time has done to a gate that was loaded inside this transaction."""
+    while due := story.overdue(now):
+        record(Moment(story, now), due, SAYSO)
+    return Moment(story, now)
+
+
+def with_actions(gates: QuerySet[Gate]) -> Iterator[tuple[Story, Action]]:
+    """Loaded a batch at a time."""
+    ids = list(gates.values_list("id", flat=True))
+    for start in range(0, len(ids), _BATCH):
+        told = load_many(ids[start : start + _BATCH])
+        actions = blob_store.get_many({story.digest for story in told})
+        yield from ((story, Action.model_validate_json(actions[story.digest])) for story in told)
 
 
 def record(
@@ -88,17 +107,31 @@ def record(
 
 def changing_columns(story: Story) -> dict[str, Any]:
     terms = story.terms
+    approvers = [*story.approvals, *(grants.origin(g.grant) for g in story.granted.values())]
     return {
         "state": story.state,
+        "rule": terms.rule or "",
         "risk": terms.risk,
+        "team": terms.team or "",
+        "escalated_to": terms.escalate.to if story.escalated and terms.escalate else "",
+        "assignee": story.assignee or "",
         "independent": terms.independent,
-        "approvals": story.counted,
+        "approvers": f" {' '.join(approvers)} ",
+        "approvals": len(story.approvals),
         "approvals_needed": story.needed,
         "outcome": story.outcome or "",
-        "changed_at": story.entries[-1].time,
+        "follow_up": story.loose_end or (story.state in UNDECIDED and story.shortfall > 0),
+        "changed_at": story.last_move.time,
         "expires_at": story.expires_at,
+        "resumes_at": story.resumes_at,
         "due_at": story.due_at,
     }
+
+
+def decision_columns(entry: Entry) -> dict[str, Any]:
+    told = {name: entry.data[name] for name in ("decision", "preset", "bulk", "milliseconds")}
+    whose = {"entry_id": entry.index, "gate_id": int(entry.gate or 0), "actor": entry.actor}
+    return told | whose | {"time": entry.time}
 
 
 def columns(story: Story, *, target: str, summary: str, facts: Facts) -> dict[str, Any]:
@@ -113,6 +146,8 @@ def columns(story: Story, *, target: str, summary: str, facts: Facts) -> dict[st
         "requester": story.requester,
         "agent": story.opened.agent,
         "owner": story.opened.owner or "",
+        "project": story.opened.project or "",
+        "amended": bool(story.opened.amends),
         "origin": story.opening.origin or "",
         "key": story.opened.key or "",
         "created_at": story.opening.time,

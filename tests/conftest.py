@@ -1,11 +1,13 @@
 """Every test that needs one gets its own copy of a real, migrated database, guards and all."""
 
+import io
 import itertools
 import os
 import shutil
 import sys
 import tempfile
 from contextlib import nullcontext
+from datetime import timedelta
 from pathlib import Path
 
 import django
@@ -140,6 +142,25 @@ def site(_template, postgres, tmp_path):
     connection.close()
     if postgres:
         postgres.run(f"DROP DATABASE {site.database} WITH (FORCE)")
+
+
+@pytest.fixture
+def verified(site):
+    """Afterwards, the ledger verifies, and so does its export."""
+    from ledger import audit, exports, trust
+    from sayso.exports import verify
+
+    yield
+    audit.verify()
+    verify(io.BytesIO("".join(exports.export()).encode()), trust.verifier())
+
+
+@pytest.fixture
+def later(time_machine):
+    """Moves this process's clock on."""
+    from django.utils import timezone
+
+    return lambda **span: time_machine.move_to(timezone.now() + timedelta(**span))
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from math import ceil
 from typing import NamedTuple
 
 from sayso.contracts import Contract
-from sayso.limits import SPENT, Amounts
+from sayso.limits import SPENT, Amounts, Limits
 from sayso.text import count
-from workers import attempts
+from workers import attempts, runs
 from workers.attempts import CHANGE
 from workers.models import Attempt, Node
 
@@ -31,9 +31,10 @@ def allowance(node: Node) -> Amounts:
     return limits
 
 
-def next_round(node: Node, contract: Contract) -> Amounts:
+def next_round(node: Node) -> Amounts:
     """The limits that one more round would have, counted from what has been used."""
-    limits, used = Amounts(**dict(contract.limits)), Amounts(**node.used)
+    contract = runs.contract_of(node)
+    limits, used = Amounts(**dict(contract.limits if contract else Limits())), Amounts(**node.used)
     used.time = ceil(used.time)
     for name in SPENT:
         setattr(limits, name, round(getattr(limits, name) + (getattr(used, name) or 0), 2))

@@ -1,13 +1,14 @@
 """The gated push: ask for one exact commit, redeem, push under a lease, and report the outcome."""
 
 from pathlib import Path
+from typing import Any
 
 from ledger import blobs, gates, records
 from ledger.records import Record
 from sayso.actions import Action
 from sayso.errors import Refused, SaysoError
-from sayso.story import Outcome
-from workers import briefs, engine, questions
+from sayso.moves import OPEN, Outcome
+from workers import briefs, engine, questions, rejections, runs
 from workers.git import GitFailed, without_credentials
 from workers.leases import Lease
 from workers.mirrors import Mirror
@@ -64,6 +65,8 @@ class Push:
         landed, diverged = self._has_landed(tip), self._has_diverged(tip)
         commits = self._repository.missing_from(tips.values(), self._commit)
         checks = attempt.verdicts.exclude(number=0).count()
+        details: dict[str, Any] = {"attempt": attempt.number, "commits": commits}
+        since = rejections.compare(attempt, self._repository)
         with self._lease.writing(release=True):
             if landed:
                 effect.move(Job.State.DONE)
@@ -71,12 +74,14 @@ class Push:
                 why = f"{effect.branch} moved during the run, and Sayso never overwrites a branch."
                 questions.escalate(effect, note="branch moved", why=why, base=tip)
             else:
+                if since:
+                    details["since"] = runs.keep_comparison(effect.run, *since)
                 gate = questions.put(
                     effect.run,
                     self._action(tip),
                     note=f"{checks} of {checks} checks",
                     context=f"attempt {attempt.number} of {self._node.limits['attempts']}",
-                    details={"attempt": attempt.number, "commits": commits},
+                    details=details,
                     brief=briefs.of(attempt),
                 )
                 effect.move(Job.State.WAITING, gate)
@@ -136,6 +141,6 @@ def give_up(lease: Lease[Effect], why: str) -> None:
     if story and story.state == "redeemed":
         why = f"The remote could not say whether the push arrived. {why}"
         gates.report_outcome(story.gate, "unknown", why, actor=actor)
-    elif story and story.due_at:
+    elif story and story.state in OPEN:
         gates.withdraw(story.gate, actor=actor)
     questions.escalate(effect, note="push failed", why=why)

@@ -9,10 +9,10 @@ from ledger.gates import Requester
 from ledger.records import Record
 from sayso.errors import BadInput, Refused
 from sayso.limits import Amounts, Budget
+from sayso.moves import REFUSED, UNDECIDED
 from sayso.routing import Plan, Scope
-from sayso.story import UNDECIDED
 from sayso.wire import LIVE_RUN
-from workers import adapters, questions, runs
+from workers import adapters, budgets, questions, runs
 from workers.models import Batch, Effect, Job, Node, Project, Run
 
 
@@ -97,6 +97,17 @@ def _answer(run: Run, job: Job, record: Record) -> bool:
         if story.state == "approved":
             return False
         job.move(Job.State.DUE)
+    elif record.rework:
+        node = run.nodes.get()
+        job.move(Job.State.BLOCKED)
+        runs.extend(
+            node,
+            budgets.next_round(node),
+            base=node.base,
+            beyond_batch=False,
+            guidance=record.decisions[-1].reason,
+            gate=story.gate,
+        )
     elif story.state != "approved":
         _end_unapproved(run, record)
     elif action.kind == "push":
@@ -145,8 +156,9 @@ def _act(run: Run, job: Job, record: Record) -> str:
 def _end_unapproved(run: Run, record: Record) -> None:
     story = record.story
     note = f"Gate {story.gate} is {story.state}."
-    if story.state == "rejected":
-        note = f"Rejected by {record.decisions[-1].by}: {record.decisions[-1].reason}"
+    if story.state in REFUSED:
+        last = record.decisions[-1]
+        note = f"{story.state.capitalize()} by {last.by}: {last.reason}"
     elif story.state == "denied":
         note = f"The rule “{story.terms.rule}” denies the {record.action.kind}."
     elif story.state == "expired":
@@ -154,4 +166,4 @@ def _end_unapproved(run: Run, record: Record) -> None:
     if record.action.kind == "escalation":
         runs.end(run, "capped", note)
     else:
-        runs.end(run, "rejected" if story.state in ("rejected", "denied") else "stopped", note)
+        runs.end(run, "rejected" if story.state in {*REFUSED, "denied"} else "stopped", note)

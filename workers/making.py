@@ -4,13 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Q
-
-from ledger import blobs, records
-from ledger.models import Gate
+from ledger import blobs
 from sayso.contracts import Contract
-from sayso.wire import Precedent
-from workers import attempts, briefs, changes, grading, guides, leaks, prompts
+from workers import attempts, briefs, changes, grading, guides, leaks, prompts, rejections
 from workers.attempts import CHANGE, Finding
 from workers.bench import Bench
 from workers.changes import Unusable
@@ -94,7 +90,7 @@ class Making:
             failures={n: [v for v in each if v.verdict == "fail"] for n, each in verdicts.items()},
             carried=carried.number if carried else None,
             guidance=blobs.get(node.guidance).decode() if node.guidance else "",
-            rejections=self._rejections(),
+            rejections=rejections.of(node.run),
         )
         facts: dict[str, Any] = {
             "role": maker.role_name,
@@ -106,16 +102,6 @@ class Making:
         }
         with self._lease.writing():
             return attempts.start(node, number, facts, prompt=prompt, baseline=baseline), prompt
-
-    def _rejections(self) -> list[Precedent]:
-        """Of this project's runs with the same title, or that pushed to the same branch."""
-        run = self._node.run
-        project = f"{run.project.name}:"
-        same_title = Q(summary=run.title, target__startswith=project)
-        same_branch = Q(target__in=[project + effect.branch for effect in run.effects.all()])
-        ours = Gate.objects.filter(requester__startswith="run:", kind__in=["push", "escalation"])
-        among = ours.filter(same_title | same_branch)
-        return records.precedents(among, kind=None, target=None, limit=3)
 
     def _collect(self, number: int) -> _Work:
         base, repository, work = self._bench.base, self._repository, _Work()

@@ -48,6 +48,12 @@ class Run(models.Model):
         """Also the origin of its entries and gates."""
         return f"run:{self.pk}"
 
+    @staticmethod
+    def id_in(origin: str | None) -> int | None:
+        """The run that an origin names, if it names one."""
+        kind, _, number = (origin or "").partition(":")
+        return int(number) if kind == "run" and number.isdecimal() else None
+
 
 class Job(models.Model):
     """Something for a worker to do. While it is due, one worker at a time holds its lease."""

@@ -12,9 +12,11 @@ _sender = ThreadPoolExecutor(1, thread_name_prefix="nudges")
 
 
 def on_commit(entries: list[Entry], **_: Any) -> None:
-    for origin in {entry.origin for entry in entries}:
-        if origin and origin.startswith("run:"):
-            _sender.submit(_send, int(origin.removeprefix("run:")))
+    from workers.models import Run
+
+    for run in {Run.id_in(entry.origin) for entry in entries}:
+        if run:
+            _sender.submit(_send, run)
 
 
 def _send(run: int) -> None:

@@ -5,6 +5,7 @@ bundle in the ledger. Paths between the directories are relative, to hold inside
 """
 
 import io
+import os
 import re
 import shutil
 from collections.abc import Collection, Iterable
@@ -29,6 +30,7 @@ Tree = dict[str, tuple[str, str]]
 # Files go in and out byte for byte, whatever the repository's attributes say.
 _VERBATIM = "* -text -eol -ident -filter -working-tree-encoding\n"
 _LARGEST_TEXT = 1_000_000
+_MOST_PATHS = 400
 _ABSENT = "000000"
 
 
@@ -114,9 +116,11 @@ class Quarantine:
             for header, path, size in zip(headers, fields[1::2], sizes, strict=True)
         ]
 
-    def diff(self, base: str, commit: str) -> bytes:
+    def diff(self, base: str, commit: str, only: Collection[bytes] = ()) -> bytes:
         """One NUL makes git call a script binary, so whatever reads as text is shown as text."""
-        options = ["diff-tree", "-r", "--find-renames", base, commit]
+        options = ["--literal-pathspecs", "diff-tree", "-r", "--find-renames", "--patch"]
+        # Too many for a command line, and the whole is shown.
+        paths = sorted(map(os.fsdecode, only)) if len(only) <= _MOST_PATHS else []
         counts = git(self._path, "diff-tree", "-r", "-z", "--numstat", base, commit).split(b"\0")
         binary = (readable(row[4:]) for row in counts if row.startswith(b"-\t-\t"))
         texts = [path for path in islice(binary, 200) if _is_text(self.file(commit, path))]
@@ -125,7 +129,7 @@ class Quarantine:
             for path in texts
         )
         (self._path / "info/attributes").write_text(patterns)
-        return git(self._path, *options, "--patch")
+        return git(self._path, *options, base, commit, "--", *paths)
 
     def tree(self, commit: str) -> Tree:
         if commit not in self._trees:

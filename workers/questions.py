@@ -15,8 +15,6 @@ from sayso.text import visible
 from workers import briefs, budgets, runs
 from workers.models import Job, Node, Run
 
-_WAIT = 7 * 24 * 3600
-
 
 def put(
     run: Run,
@@ -30,8 +28,8 @@ def put(
     """Returns the gate."""
     where = " · ".join(filter(None, [f"run {run.pk}", run.label or run.project.name, context]))
     story, _ = gates.open_gate(
-        GateRequest(action=action, summary=run.title, brief=brief, expires_in=_WAIT),
-        by=Requester(run.actor, run.agent, run.owner or None),
+        GateRequest(action=action, summary=run.title, brief=brief),
+        by=Requester(run.actor, run.agent, run.owner or None, project=run.project.name),
         origin=run.actor,
         facts=Facts(note=note, context=where, details=details),
     )
@@ -58,10 +56,10 @@ def escalate(
     run = job.run
     params: dict[str, Any] = {"run": str(run.pk)}
     node = job if isinstance(job, Node) else run.nodes.get() if base else None
-    if node and (contract := runs.contract_of(node)):
+    if node and runs.contract_of(node):
         # With no work to keep, the new round starts from wherever the repository is by then.
         kept = node.base if node.attempts.exclude(bundle="").exists() else ""
-        limits = budgets.next_round(node, contract).model_dump()
+        limits = budgets.next_round(node).model_dump()
         params |= {"node": node.name, "base": base or kept, "limits": limits}
         params |= {"beyond_batch": True} if beyond_batch else {}
     action = Action(kind="escalation", target=_target(run), params=params)

@@ -14,8 +14,8 @@ from sayso.contracts import Contract
 from sayso.entries import timestamp
 from sayso.errors import BadInput, Refused
 from sayso.limits import Amounts
+from sayso.moves import OPEN
 from sayso.routing import Defaults, Plan, Scope
-from sayso.story import OPEN
 from sayso.text import visible
 from sayso.wire import RunState
 from workers import models
@@ -119,6 +119,14 @@ def extend(
     node.guidance = entry.blobs.get("guidance", node.guidance)
     node.state, node.gate = Job.State.DUE, None
     node.save()
+
+
+def keep_comparison(run: Run, gate: str, diff: bytes) -> dict[str, str]:
+    """What has changed since the push that was refused at that gate."""
+    entry = log.append(
+        "run.compared", run.actor, origin=run.actor, data={"with": gate}, blobs={"diff": diff}
+    )
+    return {"gate": gate, "diff": entry.blobs["diff"]}
 
 
 def pause(node: Node, why: str, *, until: datetime) -> None:

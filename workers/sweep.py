@@ -7,9 +7,9 @@ from django.conf import settings
 
 from ledger import gates
 from ledger.models import Gate
-from sayso.story import UNDECIDED
+from sayso.moves import UNDECIDED
 from workers import broker, engine, scratch, setups, tasks
-from workers.models import JOBS, Job
+from workers.models import JOBS, Job, Run
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 def sweep() -> None:
     gates.catch_up()
     granted = Gate.objects.filter(kind="access", state="approved").values_list("origin", flat=True)
-    answered = {int(origin.removeprefix("run:")) for origin in granted}
+    answered = set(filter(None, map(Run.id_in, granted)))
     for model in JOBS.values():
         waiting = model.objects.filter(state=Job.State.WAITING).exclude(gate__state__in=UNDECIDED)
         answered.update(waiting.values_list("run", flat=True))

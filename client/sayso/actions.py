@@ -63,11 +63,19 @@ class Claims(Strict):
     summary: Annotated[Text, Field(max_length=2000)]
     brief: Brief | None = None
     metadata: dict[str, Any] | None = None
+    editable: Annotated[Many[str], Field(max_length=100)] = []
+    """The params that a person may amend."""
 
 
 class GateRequest(Claims):
     action: Action
     expires_in: Annotated[int, Field(strict=True, ge=1, le=YEAR)] | None = None
+
+    @model_validator(mode="after")
+    def _edits_its_own_params(self) -> Self:
+        for name in set(self.editable) - self.action.params.keys():
+            raise ValueError(f"`editable` names `{name}`, which is not in the action's params")
+        return self
 
 
 Title = Annotated[OneLine, Field(max_length=300)]

@@ -13,17 +13,14 @@ from sayso.notes import Signer, Verifier
 # These carry authority, so one without the server's signature is a forgery.
 SIGNED_TYPES = frozenset(
     {
-        "log.created",
-        "policy.set",
-        "user.added",
-        "agent.added",
-        "token.issued",
-        "project.added",
-        "project.changed",
-        "run.stopped",
-        "agents.stopped",
-        "agents.resumed",
-        "gate.decided",
+        *("log.created", "policy.set", "roster.set"),
+        *("user.added", "user.changed", "user.reset", "user.joined", "user.secured"),
+        *("team.added", "team.removed", "channel.added", "channel.removed"),
+        *("agent.added", "agent.changed", "token.issued", "token.revoked"),
+        *("project.added", "project.changed", "run.stopped", "agents.stopped", "agents.resumed"),
+        *("grant.given", "grant.revoked"),
+        *("gate.decided", "gate.revoked", "gate.amended"),
+        *("gate.assigned", "gate.commented", "gate.noted"),
     }
 )
 # A checkpoint's first line is the key's name, which has no spaces, so this cannot be one.

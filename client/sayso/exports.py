@@ -48,7 +48,7 @@ class Blob(BaseModel):
 
 
 class Receipt(Header):
-    """One gate's entries and the policies that they name, each proven to be in the tree."""
+    """One gate's entries, and the policies, roster and grants that they name, with proofs."""
 
     gate: str
     entries: list[ProvenLeaf]

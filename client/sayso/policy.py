@@ -7,9 +7,10 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from sayso.actions import QUESTION_KINDS
 from sayso.documents import Yaml
 from sayso.durations import Seconds
+from sayso.matching import Match
 from sayso.paths import Pattern
 from sayso.roles import BUILT_IN, ModelName, Role, Tier
-from sayso.schema import AtLeastOne, Many, Name, OneLine, Strict, shaped
+from sayso.schema import Many, Name, OneLine, Strict
 
 Effect = Literal["allow", "ask", "deny"]
 Risk = Literal["routine", "high"]
@@ -19,6 +20,8 @@ NEVER_ALLOWED = QUESTION_KINDS | {
     *("commit", "push", "merge", "deploy", "publish", "delete", "payment", "send")
 }
 APPROVAL_LIFE = 3600
+_ASKING = ("approvals", "independent", "team", "brief", "expires", "remind", "escalate")
+_BRANCHES = ["main", "master", "trunk", "develop", "prod", "production", "release", "release/*"]
 _ROUTES: dict[str, Route] = {"app": "maker", "docs": "maker", "bug": "maker", "security": "human"}
 STEERING = [
     *("AGENTS.md", "AGENTS.override.md", "POLICY.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md"),
@@ -40,17 +43,13 @@ _AUTOMATION = [
 Label = Annotated[
     OneLine, Field(max_length=100), AfterValidator(lambda label: label.strip().casefold())
 ]
-_Identifier = Annotated[
-    str, shaped(r"[a-z0-9_.@+*?-]+", "use lower case, with * as a wildcard and [a, b] for a list")
-]
 
 
-class Match(Strict):
-    """Every field that is given must match. In a pattern, only `*` and `?` are special."""
+class Escalation(Strict):
+    """From `after` the asking, the team `to` may decide as well."""
 
-    kind: AtLeastOne[_Identifier] = ["*"]
-    target: AtLeastOne[OneLine] = ["*"]
-    agent: AtLeastOne[_Identifier] = ["*"]
+    after: Seconds
+    to: Name
 
 
 class Rule(Strict):
@@ -61,6 +60,11 @@ class Rule(Strict):
     independent: bool = False
     risk: Risk | None = None
     valid_for: Seconds = APPROVAL_LIFE
+    team: Name | None = None
+    brief: bool = False
+    expires: Seconds | None = None
+    remind: Seconds | None = None
+    escalate: Escalation | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -73,8 +77,14 @@ class Rule(Strict):
     def _is_coherent(self) -> Self:
         if self.effect == "allow" and (kinds := NEVER_ALLOWED.intersection(self.match.kind)):
             raise ValueError(f"policy cannot allow `{min(kinds)}`; use `effect: ask`")
-        if self.effect != "ask" and (self.approvals > 1 or self.independent):
-            raise ValueError("`approvals` and `independent` need `effect: ask`")
+        for name in _ASKING:
+            if self.effect != "ask" and getattr(self, name) != Rule.model_fields[name].default:
+                raise ValueError(f"`{name}` needs `effect: ask`")
+        if self.escalate and self.team in (None, self.escalate.to):
+            raise ValueError("to escalate, the rule needs a `team`, and another to escalate `to`")
+        waits = [self.remind, self.escalate and self.escalate.after, self.expires]
+        if (given := [wait for wait in waits if wait]) != sorted(set(given)):
+            raise ValueError("`remind` must come before `escalate`, and both before `expires`")
         return self
 
 
@@ -82,6 +92,7 @@ class Policy(Strict):
     rules: list[Rule] = []
     routes: dict[Label, Route] = {}
     protect: Many[Pattern] = []
+    protected_branches: Many[OneLine] = []
     roles: dict[Name, Role] = {}
     tiers: dict[
         Literal["claude", "codex", "opencode", "gemini", "cursor", "executable"],
@@ -116,6 +127,16 @@ class Policy(Strict):
     @property
     def all_routes(self) -> dict[str, Route]:
         return _ROUTES | self.routes
+
+    @property
+    def teams(self) -> set[str]:
+        """Those that a rule names."""
+        named = {t for rule in self.rules for t in (rule.team, rule.escalate and rule.escalate.to)}
+        return {team for team in named if team}
+
+    @property
+    def all_protected_branches(self) -> list[str]:
+        return _BRANCHES + self.protected_branches
 
     @property
     def all_protected(self) -> list[str]:

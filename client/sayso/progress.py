@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sayso.limits import SPENT
-from sayso.story import UNDECIDED
+from sayso.moves import UNDECIDED
 from sayso.text import shorten, visible
 from sayso.wire import LIVE_RUN, RunView
 

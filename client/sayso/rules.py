@@ -1,14 +1,16 @@
 """Rule matching and quorum: the only place that says what an action needs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Sequence
 from datetime import datetime
-from fnmatch import fnmatchcase
 
 from pydantic import BaseModel, ConfigDict
 
-from sayso.policy import APPROVAL_LIFE, NEVER_ALLOWED, Effect, Policy, Risk, Rule
+from sayso.durations import describe
+from sayso.matching import Asked
+from sayso.policy import APPROVAL_LIFE, NEVER_ALLOWED, Effect, Escalation, Policy, Risk, Rule
+from sayso.text import count
 
-_HIGH_RISK = frozenset({"payment", "delete", "deploy", "publish"})
+HIGH_RISK = frozenset({"payment", "delete", "deploy", "publish"})
 
 
 class Terms(BaseModel):
@@ -22,37 +24,79 @@ class Terms(BaseModel):
     independent: bool = False
     risk: Risk = "routine"
     valid_for: int = APPROVAL_LIFE
+    team: str | None = None
+    brief: bool = False
+    expires: int | None = None
+    remind: int | None = None
+    escalate: Escalation | None = None
+    unread: list[str] = []
+    """The params that a rule could not read, which is why these terms are as strict as they are."""
 
-    def counts(self, person: str, owner: str | None) -> bool:
-        return not (self.independent and person == owner)
+    def quorum_at(self, approvals: Collection[datetime]) -> datetime | None:
+        """When enough people had approved, if they have."""
+        enough = len(approvals) >= self.approvals > 0
+        return sorted(approvals)[self.approvals - 1] if enough else None
 
-    def quorum_at(self, approvals: Mapping[str, datetime], owner: str | None) -> datetime | None:
-        """When enough distinct people had approved, if they have."""
-        times = sorted(time for person, time in approvals.items() if self.counts(person, owner))
-        return times[self.approvals - 1] if len(times) >= self.approvals > 0 else None
+    @property
+    def details(self) -> list[str]:
+        """What `str` leaves out."""
+        later = self.escalate
+        said = [
+            "high risk" if self.risk == "high" else "routine",
+            "with a brief" * self.brief,
+            f"valid for {describe(self.valid_for)}",
+            f"expires after {describe(self.expires)}" if self.expires else "",
+            f"reminder after {describe(self.remind)}" if self.remind else "",
+            f"also to {later.to} after {describe(later.after)}" if later else "",
+        ]
+        return list(filter(None, said)) if self.effect == "ask" else []
+
+    def __str__(self) -> str:
+        if self.effect != "ask":
+            return "allowed" if self.effect == "allow" else "denied"
+        needs = count(self.approvals, "independent approval" if self.independent else "approval")
+        return needs + (f" from {self.team}" if self.team else "")
 
 
-def assess(policy: Policy, *, kind: str, target: str, agent: str) -> Terms:
-    """Deny wins; otherwise the first match; no match means ask."""
-    matching = [rule for rule in policy.rules if _matches(rule, kind, target, agent)]
-    usable = [rule for rule in matching if rule.effect != "allow" or kind not in NEVER_ALLOWED]
-    risk: Risk = "high" if kind in _HIGH_RISK else "routine"
-    if not usable:
-        return Terms(risk=risk)
-    rule = next((rule for rule in usable if rule.effect == "deny"), usable[0])
-    return Terms(
-        effect=rule.effect,
-        rule=rule.name,
-        approvals=rule.approvals,
-        independent=rule.independent,
-        risk=rule.risk or risk,
-        valid_for=rule.valid_for,
+def assess(policy: Policy, asked: Asked) -> Terms:
+    """Deny wins; otherwise the first match; no match means ask. A rule that cannot read a value may
+    or may not match, so the action gets the strictest of the terms that it might have had."""
+    action = asked.action
+    risk: Risk = "high" if action.kind in HIGH_RISK else "routine"
+    matching = [
+        terms_of(rule, risk, unread)
+        for rule in policy.rules
+        if (unread := rule.match.unread(asked)) is not None
+        if rule.effect != "allow"
+        or (action.kind not in NEVER_ALLOWED and rule.match.vouches_for(action))
+    ]
+    if denials := [terms for terms in matching if terms.effect == "deny"]:
+        return min(denials, key=lambda terms: len(terms.unread))
+    matching.append(Terms(risk=risk))
+    certain = next(n for n, terms in enumerate(matching) if not terms.unread)
+    return _strictest(matching[: certain + 1]) if certain else matching[0]
+
+
+def terms_of(rule: Rule, risk: Risk = "routine", unread: Sequence[str] = ()) -> Terms:
+    shared = {name: value for name, value in rule if name in Terms.model_fields}
+    return Terms(**shared | {"rule": rule.name, "risk": rule.risk or risk, "unread": unread})
+
+
+def _strictest(possible: Sequence[Terms]) -> Terms:
+    ranked = sorted(
+        possible,
+        key=lambda t: (t.effect == "ask", t.approvals, t.independent, t.risk == "high"),
+        reverse=True,
     )
-
-
-def _matches(rule: Rule, kind: str, target: str, agent: str) -> bool:
-    fields = ((kind, rule.match.kind), (target, rule.match.target), (agent, rule.match.agent))
-    return all(
-        any(fnmatchcase(value, pattern.replace("[", "[[]")) for pattern in patterns)
-        for value, patterns in fields
+    with_team = next((terms for terms in ranked if terms.team), ranked[0])
+    return ranked[0].model_copy(
+        update={
+            "independent": any(terms.independent for terms in ranked),
+            "risk": "high" if any(terms.risk == "high" for terms in ranked) else "routine",
+            "valid_for": min(terms.valid_for for terms in ranked),
+            "team": with_team.team,
+            "escalate": with_team.escalate,
+            "brief": any(terms.brief for terms in ranked),
+            "unread": sorted({name for terms in ranked for name in terms.unread}),
+        }
     )

@@ -1,79 +1,33 @@
 """A gate's state machine. State is never stored with authority: it is replayed from entries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Literal, Self
-
-from pydantic import AwareDatetime, BaseModel
+from typing import Self, TypeVar
 
 from sayso.entries import Entry
 from sayso.errors import LedgerBroken, Refused
+from sayso.moves import (
+    MOVES,
+    OPEN,
+    REDEEMABLE,
+    REMARKS,
+    Amended,
+    Assessed,
+    Assigned,
+    Bound,
+    Decided,
+    Granted,
+    Opened,
+    Outcome,
+    Reassessed,
+    Redeemed,
+    Reported,
+    State,
+)
 from sayso.rules import Terms
 
-State = Literal[
-    "pending",
-    "deferred",
-    "approved",
-    "rejected",
-    "allowed",
-    "denied",
-    "expired",
-    "withdrawn",
-    "redeemed",
-]
-Choice = Literal["approve", "reject", "defer"]
-Outcome = Literal["succeeded", "failed", "unknown"]
-
-UNDECIDED = frozenset({"pending", "deferred"})
-REDEEMABLE = frozenset({"approved", "allowed"})
-OPEN = UNDECIDED | REDEEMABLE
-
-# Each type of entry, and the states in which it may be written.
-MOVES = {
-    "gate.decided": UNDECIDED,
-    "gate.resumed": frozenset({"deferred"}),
-    "gate.reassessed": OPEN,
-    "gate.expired": OPEN,
-    "gate.withdrawn": OPEN,
-    "gate.redeemed": REDEEMABLE,
-    "gate.outcome": frozenset({"redeemed"}),
-}
-
-
-class Assessed(BaseModel):
-    terms: Terms
-    policy: int | None
-    """The index of the policy entry that gave the terms, or None for the built-in policy."""
-
-
-class Opened(Assessed):
-    kind: str
-    agent: str
-    """The agent that asked, or that submitted the run that asked."""
-    owner: str | None
-    expires_at: AwareDatetime
-    key: str | None = None
-    """The digest of the request's idempotency key."""
-
-
-class Decided(BaseModel):
-    decision: Choice
-    digest: str
-    requester: str
-    opened: int
-    """The index of the opening entry."""
-    preset: bool = False
-    until: AwareDatetime | None = None
-
-
-class Redeemed(BaseModel):
-    digest: str
-    policy: int | None
-    key: str | None = None
-
-
-class Reported(BaseModel):
-    status: Outcome
+Data = TypeVar("Data", bound=Bound)
+_OUTCOME_WAIT = timedelta(hours=1)
 
 
 class Story:
@@ -88,17 +42,23 @@ class Story:
         except (ValueError, KeyError):
             raise LedgerBroken(f"Entry {opening.index} does not open its gate.") from None
         self.gate = opening.gate
-        self.opening = opening
+        self.opening = self.last_move = opening
         self.requester = opening.actor
         self.entries = [opening]
-        self.terms = self.opened.terms
         self.state: State = "pending"
         self.expires_at: datetime = self.opened.expires_at
         self.resumes_at: datetime | None = None
         self.approvals: dict[str, datetime] = {}
+        self.granted: dict[str, Granted] = {}
+        """Those of the approvals that a grant gave."""
+        self.assignee: str | None = None
+        self.reminded = self.escalated = False
+        self.successor: str | None = None
         self.redeemed: Redeemed | None = None
         self.outcome: Outcome | None = None
-        self._assess(opening.time)
+        self.loose_end = False
+        """An approval went unused, or its outcome is unknown, and nobody has noted that."""
+        self._take(self.opened, opening.time)
 
     @classmethod
     def replay(cls, gate: str, entries: Sequence[Entry]) -> Self:
@@ -110,39 +70,66 @@ class Story:
         return story
 
     @property
-    def due_at(self) -> datetime | None:
-        """When the passing of time next moves this gate."""
-        return (self.resumes_at or self.expires_at) if self.state in OPEN else None
-
-    @property
     def ours(self) -> bool:
         """Whether Sayso itself asked, and not an agent, inside a run or outside."""
         return self.requester == self.opening.origin
 
     @property
-    def counted(self) -> int:
-        """How many approvals count towards the quorum."""
-        return sum(self.terms.counts(person, self.opened.owner) for person in self.approvals)
-
-    @property
     def needed(self) -> int:
         return self.terms.approvals if self.terms.effect == "ask" else 0
 
+    @property
+    def in_person(self) -> set[str]:
+        """Those who approved this very gate, and not through a grant."""
+        return self.approvals.keys() - self.granted.keys()
+
+    def has_heard_from(self, person: str) -> bool:
+        """Whether they have approved it, put it off, or taken an approval back."""
+        said = (e.actor for e in self.entries if e.type in ("gate.decided", "gate.revoked"))
+        return person in self.approvals or person in said
+
+    @property
+    def bound(self) -> Bound:
+        return Bound(digest=self.digest, requester=self.requester, opened=self.opening.index)
+
+    def escalates_at(self, terms: Terms) -> datetime | None:
+        later = terms.escalate
+        return self.opening.time + timedelta(seconds=later.after) if later else None
+
+    def escalated_by(self, terms: Terms, moment: datetime) -> bool:
+        return (at := self.escalates_at(terms)) is not None and at <= moment
+
+    @property
+    def due_at(self) -> datetime | None:
+        """When the passing of time next moves this gate."""
+        return min(self._timers().values(), default=None)
+
+    def overdue(self, now: datetime) -> str | None:
+        """The type of entry that time has made due. Nobody is called to a gate that is past."""
+        due = {move: at for move, at in self._timers().items() if at <= now}
+        if "gate.expired" in due:
+            due = {move: at for move, at in due.items() if move in ("gate.expired", "gate.lapsed")}
+        return min(due, key=due.__getitem__, default=None)
+
+    def _timers(self) -> dict[str, datetime]:
+        if self.state not in OPEN:
+            awaited = self.redeemed and not self.outcome and self.in_person and not self.ours
+            return {"gate.unheard": self.last_move.time + _OUTCOME_WAIT} if awaited else {}
+        start, remind = self.opening.time, self.terms.remind
+        reminder = timedelta(seconds=remind) if remind else (self.opened.expires_at - start) / 2
+        timers = {
+            "gate.expired": self.expires_at,
+            "gate.resumed": self.resumes_at,
+            "gate.lapsed": min((granted.until for granted in self.granted.values()), default=None),
+            "gate.reminded": None if self.reminded else start + reminder,
+            "gate.escalated": None if self.escalated else self.escalates_at(self.terms),
+        }
+        return {move: at for move, at in timers.items() if at and self.state in MOVES[move]}
+
     def require(self, move: str) -> None:
         if self.state not in MOVES[move]:
-            raise Refused(self.state, f"Gate {self.gate} is {self.state}.")
-
-    def authorise(self, terms: Terms, now: datetime) -> None:
-        """Both keys, from signed entries alone: `terms` must come from the signed policy. The terms
-        in this gate's own entries are unsigned, and so is any state that follows from them."""
-        if terms.effect == "deny":
-            raise Refused("denied", f"The rule “{terms.rule}” denies this action.")
-        if terms.effect == "ask":
-            since = terms.quorum_at(self.approvals, self.opened.owner)
-            if since is None:
-                raise Refused("pending", f"Gate {self.gate} lacks the approvals that it needs.")
-            if now >= since + timedelta(seconds=terms.valid_for):
-                raise Refused("expired", f"The approval of gate {self.gate} has expired.")
+            instead = f" Gate {self.successor} has the amended action." if self.successor else ""
+            raise Refused(self.state, f"Gate {self.gate} is {self.state}.{instead}")
 
     def apply(self, entry: Entry) -> None:
         try:
@@ -157,18 +144,44 @@ class Story:
             ) from None
         if self.state != "deferred":
             self.resumes_at = None
+        if entry.type not in REMARKS:
+            self.last_move = entry
         self.entries.append(entry)
 
     def _move(self, entry: Entry) -> None:
         match entry.type:
             case "gate.decided":
-                self._decide(entry, Decided.model_validate(entry.data))
-            case "gate.resumed":
-                self.state = "pending"
+                self._decide(entry, self._read_bound(Decided, entry))
+            case "gate.amended":
+                successor = self._read_bound(Amended, entry).successor
+                self.state, self.successor = "superseded", successor
+            case "gate.revoked":
+                self._read_bound(Bound, entry)
+                if self.state in REDEEMABLE:
+                    self.state = "revoked"
+                else:
+                    self._drop([entry.actor], entry.time)
+            case "gate.assigned":
+                self.assignee = Assigned.model_validate(entry.data).to
+            case "gate.granted":
+                granted = Granted.model_validate(entry.data)
+                if granted.by in self.approvals:
+                    raise ValueError("a second approval by one person")
+                self.granted[granted.by] = granted
+                self._approve(granted.by, entry.time)
+            case "gate.lapsed":
+                lapsed = [person for person, g in self.granted.items() if g.until <= entry.time]
+                self._drop(lapsed, entry.time)
+            case "gate.reminded" | "gate.resumed":
+                self.state, self.reminded = "pending", True
+            case "gate.escalated":
+                self.escalated, self.reminded, self.assignee = True, True, None
             case "gate.reassessed":
-                self.terms = Assessed.model_validate(entry.data).terms
-                self._assess(entry.time)
+                reassessed = Reassessed.model_validate(entry.data)
+                self.escalated &= reassessed.terms.escalate == self.terms.escalate
+                self._take(reassessed, entry.time, reassessed.dropped)
             case "gate.expired":
+                self.loose_end = self.state == "approved" and bool(self.in_person)
                 self.state = "expired"
             case "gate.withdrawn":
                 self.state = "withdrawn"
@@ -178,31 +191,56 @@ class Story:
                     raise ValueError("redeemed by another, or for another action")
                 self.state, self.redeemed = "redeemed", redeemed
             case "gate.outcome":
-                if self.outcome:
-                    raise ValueError("a second outcome")
-                self.outcome = Reported.model_validate(entry.data).status
+                self._report(Reported.model_validate(entry.data).status)
+            case "gate.unheard":
+                self._report("unknown")
+            case "gate.noted":
+                self.loose_end = False
 
-    def _decide(self, entry: Entry, decided: Decided) -> None:
-        bound_to = (decided.digest, decided.requester, decided.opened)
+    def _read_bound(self, model: type[Data], entry: Entry) -> Data:
+        data = model.model_validate(entry.data)
+        bound_to = (data.digest, data.requester, data.opened)
         if bound_to != (self.digest, self.requester, self.opening.index):
             raise ValueError("decided on something else")
+        return data
+
+    def _decide(self, entry: Entry, decided: Decided) -> None:
         if decided.decision == "reject":
             self.state = "rejected"
         elif decided.decision == "defer":
             self.state, self.resumes_at = "deferred", decided.until
         else:
-            self.approvals.setdefault(entry.actor, entry.time)
-            self.state = "pending"
-            self._assess(entry.time)
+            self._approve(entry.actor, entry.time)
 
-    def _assess(self, now: datetime) -> None:
+    def _approve(self, person: str, now: datetime) -> None:
+        self.approvals.setdefault(person, now)
+        self.state, self.assignee = "pending", None if self.assignee == person else self.assignee
+        self._settle(now)
+
+    def _report(self, status: Outcome) -> None:
+        if self.outcome not in (None, "unknown"):
+            raise ValueError("a second outcome")
+        self.outcome, self.loose_end = status, status == "unknown"
+
+    def _take(self, assessed: Assessed, now: datetime, dropped: Iterable[str] = ()) -> None:
+        self.terms, self.shortfall = assessed.terms, assessed.shortfall
+        self._drop(dropped, now)
+
+    def _drop(self, people: Iterable[str], now: datetime) -> None:
+        for person in people:
+            self.approvals.pop(person, None)
+            self.granted.pop(person, None)
+            self.assignee = None if self.assignee == person else self.assignee
+        self._settle(now)
+
+    def _settle(self, now: datetime) -> None:
         life = timedelta(seconds=self.terms.valid_for)
         if self.terms.effect == "deny":
             self.state = "denied"
         elif self.terms.effect == "allow":
             if self.state != "allowed":
                 self.state, self.expires_at = "allowed", now + life
-        elif since := self.terms.quorum_at(self.approvals, self.opened.owner):
+        elif since := self.terms.quorum_at(self.approvals.values()):
             self.state, self.expires_at = "approved", since + life
         elif self.state != "deferred":
             self.state, self.expires_at = "pending", self.opened.expires_at

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 from sayso.actions import Action, Brief
 from sayso.canonical import MAX_BYTES
 from sayso.limits import Amounts, Budget
+from sayso.moves import Choice, Outcome, State
 from sayso.policy import Effect, Risk
 from sayso.schema import Name, OneLine, Strict
-from sayso.story import Choice, Outcome, State
 from sayso.text import shorten, visible
 
 RunState = Literal["running", "waiting", "done", "capped", "rejected", "stopped"]
@@ -60,10 +60,12 @@ class CheckView(BaseModel):
 
 
 class DecisionView(BaseModel):
-    decision: Choice
+    decision: Literal[Choice, "revoke", "amend"]
     by: str
     reason: str
     preset: bool
+    grant: str | None = None
+    """The grant that gave this approval, if it was not given in person."""
     at: datetime
 
 
@@ -81,10 +83,12 @@ class GateView(BaseModel):
     summary: str
     brief: Brief | None
     metadata: dict[str, Any] | None
+    editable: list[str]
     requester: str
     why: str | None
-    """For a run's own question, Sayso's reason for putting it."""
+    """Why policy denied it, why its quorum cannot be met, or why a run put its question."""
     rule: str | None
+    team: str | None
     risk: Risk
     approvals: int
     approvals_needed: int
@@ -93,6 +97,9 @@ class GateView(BaseModel):
     created_at: datetime
     expires_at: datetime
     deferred_until: datetime | None
+    successor: str | None
+    """The gate that has the action as a person amended it."""
+    amends: str | None
 
 
 class Precedent(DecisionView):

@@ -14,12 +14,13 @@ from console.api.replies import (
     reply,
     returns,
 )
-from ledger import agents, exports, gates, policies, records
+from ledger import agents, exports, gates, records
 from ledger.models import Gate
 from sayso.actions import GateRequest, Kind, Target
 from sayso.errors import NotFound
 from sayso.exports import Receipt
-from sayso.story import UNDECIDED, State, Story
+from sayso.moves import UNDECIDED, State
+from sayso.story import Story
 from sayso.wire import ActionRequest, CheckView, GateView, OutcomeRequest, Precedent
 
 router = Router(tags=["gates"])
@@ -97,10 +98,7 @@ def receipt(request: AgentRequest, gate_id: int) -> HttpResponse:
 @router.post("/check", response=returns(CheckView))
 def check(request: AgentRequest, body: ActionRequest) -> HttpResponse:
     """What policy would say. Nothing is written."""
-    action = body.action
-    agent = agents.requester(request.auth, action.kind).agent
-    terms = policies.current().assess(kind=action.kind, target=action.target, agent=agent).terms
-    return reply(CheckView(effect=terms.effect, rule=terms.rule))
+    return reply(gates.check(body.action, by=agents.requester(request.auth, body.action.kind)))
 
 
 @router.get("/precedents", response=returns(list[Precedent]))

@@ -7,8 +7,8 @@ from ninja import Query
 from ninja.responses import codes_4xx
 from pydantic_core import to_json
 
-from console.feed import MAX_WAIT
 from ledger.agents import Caller
+from ledger.gates import MAX_WAIT
 from ledger.records import Record
 from sayso.wire import GateView, Problem
 

@@ -10,16 +10,13 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from console.pages import paging, queue
+from console.pages import paging, queue, run_review
 from ledger import decisions, stories
 from ledger.models import User
 from ledger.reviewers import PRESETS
 from sayso import durations
 from sayso.errors import BadInput, Forbidden, Refused
-from sayso.routing import Scope
 from sayso.story import Story
-from workers import runs
-from workers.models import Run
 
 _PAST = {"approve": "approved", "reject": "rejected", "defer": "deferred"}
 
@@ -76,17 +73,7 @@ def _record(gate_id: int, user: User, form: DecisionForm) -> Story:
         preset=given["preset"] or PRESETS[0],
         confirmed=given["confirm"] == "yes",
         until=given["until"],
-        answer=_scope(gate_id, given) if given["decision"] == "approve" else None,
+        answer=run_review.answer(stories.load(gate_id), form.data)
+        if given["decision"] == "approve"
+        else None,
     )
-
-
-def _scope(gate_id: int, given: dict[str, Any]) -> dict[str, str] | None:
-    """A scope gate's answer is tried first, so that an approval always starts the run."""
-    story = stories.load(gate_id)
-    if not (story.ours and story.opened.kind == "scope"):
-        return None
-    if not given["label"]:
-        raise BadInput("Choose a label for the run.")
-    scope = Scope(label=given["label"], checks=given["checks"])
-    runs.rescope(Run.objects.get(pk=story.requester.removeprefix("run:")), scope)
-    return scope.model_dump()

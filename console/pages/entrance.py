@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from ledger import people
+from ledger import links
 from sayso.errors import BadInput, NotFound
 
 
@@ -14,7 +14,7 @@ from sayso.errors import BadInput, NotFound
 @require_http_methods(["GET", "POST"])
 def enter(request: HttpRequest, secret: str) -> HttpResponse:
     try:
-        link = people.find_link(secret)
+        link = links.find(secret)
     except NotFound:
         if request.user.is_authenticated:
             return redirect("queue")
@@ -25,7 +25,7 @@ def enter(request: HttpRequest, secret: str) -> HttpResponse:
     try:
         if request.POST.get("again", password) != password:
             raise BadInput("The two passwords differ.")
-        login(request, people.use_link(secret, name, password))
+        login(request, links.use(secret, name, password))
     except BadInput as error:
         return render(request, "first_admin.html", {"problem": error, "login": name}, status=422)
     return redirect("queue")

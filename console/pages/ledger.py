@@ -13,44 +13,16 @@ from django.views.decorators.http import require_safe
 from console import feed
 from console.pages import paging
 from ledger import blobs, checkpoints, exports, home, log, trust
+from ledger import sentences as ledger_sentences
 from ledger.models import Blob, Entry, Gate
 from sayso import entries as wire
 from sayso.errors import LedgerBroken, NotFound
 from sayso.text import readable, shorten
+from workers import sentences as run_sentences
 
 _WAIT = 25
 _SHOWN = 20_000
-_SENTENCES = {
-    "log.created": "started this ledger",
-    "policy.set": "set the policy",
-    "user.added": "added the {role} {user}",
-    "agent.added": "added the agent {agent}",
-    "token.issued": "issued a token to {agent}",
-    "project.added": "added the project {project}",
-    "gate.opened": "asked: {kind}",
-    "gate.decided": "chose to {decision}",
-    "gate.resumed": "brought it back",
-    "gate.reassessed": "applied the new policy",
-    "gate.expired": "let it expire",
-    "gate.withdrawn": "withdrew it",
-    "gate.redeemed": "redeemed it",
-    "gate.outcome": "reported the outcome: {status}",
-    "run.submitted": "submitted a run, routed to {route}",
-    "run.ended": "ended {state}",
-    "contract.frozen": "froze its contract",
-    "node.extended": "got one more round",
-    "attempt.started": "started attempt {attempt}",
-    "project.changed": "changed the project {project}",
-    "agents.stopped": "stopped all agents",
-    "agents.resumed": "let agents go on",
-    "run.stopped": "stopped the run",
-    "node.paused": "paused until {until:.19}",
-    "attempt.worked": "kept the work of attempt {attempt}",
-    "attempt.paused": "paused attempt {attempt}",
-    "attempt.committed": "made {commit:.7} in attempt {attempt}",
-    "attempt.finished": "{state} attempt {attempt}",
-    "verdict.recorded": "recorded a {verdict} on check {check} of attempt {attempt}",
-}
+_SENTENCES = ledger_sentences.SENTENCES | run_sentences.SENTENCES
 
 
 def _describe(row: Entry) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from console.pages import paging, review
 from ledger import gates, reviewers
 from ledger.models import Gate, User
 from sayso.errors import NotFound
-from sayso.story import UNDECIDED
+from sayso.moves import UNDECIDED
 
 
 @dataclass(frozen=True)

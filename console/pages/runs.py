@@ -3,15 +3,15 @@
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import path
 from django.views.decorators.http import require_safe
 
-from console import diffs
 from console.pages import paging
 from ledger import blobs
 from sayso.errors import NotFound
 from sayso.wire import LIVE_RUN
 from workers.history import History, Progress
-from workers.models import Attempt, Node, Run
+from workers.models import Node, Run
 
 
 @require_safe
@@ -59,18 +59,8 @@ def run(request: HttpRequest, run_id: int) -> HttpResponse:
     return render(request, "run.html", context | {"turns": turns[::-1]})
 
 
-@require_safe
-def diff(request: HttpRequest, digest: str) -> HttpResponse:
-    """The start of a diff or, with `file`, the next part of one file in it."""
-    index = paging.number(request, "file")
-    if not (digest.isprintable() and Attempt.objects.filter(diff=digest).exists()):
-        raise NotFound("There is no such diff.")
-    if index is None:
-        parts = diffs.parts(diffs.files(digest))
-        return render(request, "parts/diff.html", {"digest": digest, "parts": parts})
-    found = diffs.parts(
-        diffs.files(digest)[index : index + 1], paging.number(request, "start") or 0
-    )
-    if not found:
-        raise NotFound("The diff has no such file.")
-    return render(request, "parts/diff_lines.html", {"digest": digest, "part": found[0]})
+urls = [
+    path("runs/", runs, name="runs"),
+    path("runs/<int:run_id>/", run, name="run"),
+    path("runs/<int:run_id>/progress/", progress, name="progress"),
+]

@@ -16,6 +16,7 @@ from ledger import checkpoints, halts, trust
 from sayso import durations
 from sayso import text as plain
 from sayso.errors import LedgerBroken
+from workers.models import Run
 
 register = template.Library()
 _HIDDEN_RUN = regex.compile(rf"({plain.HIDDEN.pattern})\1*", flags=regex.VERSION1)
@@ -113,8 +114,8 @@ def name(actor: str) -> str:
 
 
 @register.filter
-def run_of(origin: str | None) -> str:
-    return origin.removeprefix("run:") if origin and re.fullmatch(r"run:\d+", origin) else ""
+def run_of(origin: str | None) -> int | None:
+    return Run.id_in(origin)
 
 
 @register.filter
@@ -158,8 +159,8 @@ def gist(evidence: str) -> str:
 
 
 @register.inclusion_tag("parts/diff.html")
-def diff(digest: str) -> dict[str, Any]:
-    return {"digest": digest, "parts": diffs.parts(diffs.files(digest))}
+def diff(digest: str, empty: str = "") -> dict[str, Any]:
+    return {"digest": digest, "empty": empty, "parts": diffs.parts(diffs.files(digest))}
 
 
 @register.inclusion_tag("parts/halt.html", takes_context=True)

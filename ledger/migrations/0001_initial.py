@@ -36,6 +36,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("is_active", models.BooleanField(default=True)),
+                ("email", models.CharField(default="", max_length=320)),
+                ("wants_email", models.BooleanField(default=True)),
+                ("sign_ins", models.IntegerField(default=0)),
             ],
             options={
                 "abstract": False,
@@ -101,14 +104,23 @@ class Migration(migrations.Migration):
                 ("owner", models.CharField(max_length=100)),
                 ("origin", models.CharField(max_length=100)),
                 ("key", models.CharField(max_length=71)),
+                ("project", models.CharField(max_length=64)),
+                ("amended", models.BooleanField()),
+                ("rule", models.CharField(max_length=200)),
                 ("risk", models.CharField(max_length=8)),
+                ("team", models.CharField(max_length=64)),
+                ("escalated_to", models.CharField(max_length=64)),
+                ("assignee", models.CharField(max_length=100)),
                 ("independent", models.BooleanField()),
+                ("approvers", models.TextField()),
                 ("approvals", models.IntegerField()),
                 ("approvals_needed", models.IntegerField()),
                 ("outcome", models.CharField(max_length=16)),
+                ("follow_up", models.BooleanField()),
                 ("created_at", models.DateTimeField()),
                 ("changed_at", models.DateTimeField()),
                 ("expires_at", models.DateTimeField()),
+                ("resumes_at", models.DateTimeField(null=True)),
                 ("due_at", models.DateTimeField(null=True)),
             ],
         ),
@@ -116,13 +128,36 @@ class Migration(migrations.Migration):
             name="Link",
             fields=[
                 ("digest", models.CharField(max_length=71, primary_key=True, serialize=False)),
+                ("direct", models.BooleanField()),
                 ("expires_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Team",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=64, unique=True)),
             ],
         ),
         migrations.CreateModel(
             name="Token",
             fields=[
-                ("digest", models.CharField(max_length=71, primary_key=True, serialize=False)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=71, unique=True)),
+                ("ending", models.CharField(max_length=4)),
+                ("issued_at", models.DateTimeField()),
+                ("used_at", models.DateTimeField(null=True)),
+                ("ends_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -160,6 +195,10 @@ class Migration(migrations.Migration):
                 ),
                 ("actor", models.CharField(max_length=100)),
                 ("decision", models.CharField(max_length=8)),
+                ("preset", models.BooleanField()),
+                ("bulk", models.BooleanField()),
+                ("milliseconds", models.IntegerField(null=True)),
+                ("time", models.DateTimeField(db_index=True)),
             ],
             options={
                 "abstract": False,
@@ -226,6 +265,12 @@ class Migration(migrations.Migration):
             model_name="gate",
             index=models.Index(fields=["changed_at"], name="gate_by_change"),
         ),
+        migrations.AddIndex(
+            model_name="gate",
+            index=models.Index(
+                condition=models.Q(("follow_up", True)), fields=["id"], name="gate_to_follow"
+            ),
+        ),
         migrations.AddField(
             model_name="link",
             name="user",
@@ -234,9 +279,18 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="user",
+            name="teams",
+            field=models.ManyToManyField(related_name="members", to="ledger.team"),
+        ),
+        migrations.AddField(
             model_name="token",
             name="agent",
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="ledger.agent"),
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="tokens",
+                to="ledger.agent",
+            ),
         ),
         migrations.AddField(
             model_name="decision",

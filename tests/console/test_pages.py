@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from ledger import log, people, records, stories
+from ledger import links, log, records, stories
 from ledger.models import Decision, Entry
 from sayso.actions import Action, Brief
 from tests.support import acts
@@ -65,7 +65,7 @@ def test_guessing_a_password_is_cut_short(site, settings):
 
 
 def test_a_link_for_the_first_admin_is_useless_once_there_is_one(site):
-    link = f"/enter/{people.issue_link(None)}/"
+    link = f"/enter/{links.issue(None)}/"
     assert Client().post(link, {"login": "eve", "password": PASSWORD}).status_code == 404
 
 

@@ -9,13 +9,13 @@ from ledger.models import Entry
 from sayso import exports as files
 from sayso import merkle
 from sayso.errors import LedgerBroken
+from sayso.moves import Assessed, Redeemed
 from sayso.notes import Checkpoint, Signer
 from sayso.rules import Terms
-from sayso.story import Assessed, Redeemed
 from tests.support.acts import ask, decide, redeem, set_policy
 
-# Entries 0 to 8 set the site up.
-OPENED, DECIDED, LAST = 9, 10, 14
+# Entries 0 to 11 set the site up.
+OPENED, DECIDED, LAST = 12, 13, 17
 RUN = Requester("run:1", "bot", None)
 
 
@@ -51,13 +51,15 @@ def move(index, to):
         ("entry", [f"DELETE FROM ledger_entry WHERE idx = {LAST}"], f"Entry {LAST} is missing"),
         ("entry", [move(2, 99), move(3, 2), move(99, 3)], "Entry 2 is missing or moved"),
         ("entry", [f"UPDATE ledger_entry SET gate = '' WHERE idx = {DECIDED}"], "its own row"),
-        ("blob", ["UPDATE ledger_blob SET content = 'x'"], f"Entry {OPENED}: Blob .* altered"),
-        ("blob", ["DELETE FROM ledger_blob"], f"Entry {OPENED}: Blob .* missing"),
+        ("blob", ["UPDATE ledger_blob SET content = 'x'"], "Entry 1: Blob .* altered"),
+        ("blob", ["DELETE FROM ledger_blob"], "Entry 1: Blob .* missing"),
         ("decision", ["UPDATE ledger_decision SET actor = 'user:cy'"], f"entry {DECIDED} differs"),
         ("redemption", ["DELETE FROM ledger_redemption"], "redemption of gate 1"),
         ("gate", ["UPDATE ledger_gate SET summary = 'Harmless'"], "Gate 1 has summary"),
         ("gate", ["DELETE FROM ledger_gate WHERE id = 2"], "gate 2 differs"),
         ("user", ["UPDATE ledger_user SET role = 'admin'"], "the user audrey"),
+        ("user", ["UPDATE ledger_user SET email = 'x@example.com'"], "the user ana"),
+        ("token", ["UPDATE ledger_token SET ends_at = issued_at"], "a token of bot"),
         ("token", ["UPDATE ledger_token SET agent_id = 1"], "a token of"),
     ],
 )
@@ -113,7 +115,7 @@ def test_an_export_has_the_documented_form_and_verifies():
     assert json.loads(lines[0]) == {"format": 1, "checkpoint": checkpoints.last().note}
     assert json.loads(lines[1]) == {"index": 0, "leaf": Entry.objects.get(pk=0).leaf}
     assert verify(lines).entries == LAST + 1
-    assert verify(["\ufeff", *(line.replace("\n", "\r\n") for line in lines), "\r\n"]).blobs == 3
+    assert verify(["\ufeff", *(line.replace("\n", "\r\n") for line in lines), "\r\n"]).blobs == 7
 
 
 def swap(lines):

@@ -10,23 +10,13 @@ from ledger.gates import Requester
 from ledger.models import Decision, Entry, Gate
 from sayso.actions import Action
 from sayso.errors import BadInput, Forbidden, LedgerBroken, Refused
+from sayso.moves import Assessed
 from sayso.rules import Terms
-from sayso.story import Assessed
-from tests.support.acts import MAIL, ask, decide, redeem, set_policy, state
+from tests.support.acts import MAIL, ask, decide, redeem, refusal, rule, set_policy, state
 
 pytestmark = pytest.mark.usefixtures("site")
 READ = Action(kind="read", target="docs")
 REFUND = Action(kind="payment", target="orders/1", params={"amount": "5.00"})
-
-
-def rule(terms, kind="send"):
-    set_policy(f"rules: [{{name: r, match: {{kind: {kind}}}, {terms}}}]")
-
-
-def cause(gate, action=MAIL, **options):
-    with pytest.raises(Refused) as refusal:
-        redeem(gate, action, **options)
-    return refusal.value.cause
 
 
 @pytest.fixture
@@ -36,10 +26,10 @@ def later(time_machine):
 
 def test_an_approval_is_redeemed_once_and_its_outcome_recorded():
     gate = ask()
-    assert cause(gate) == "pending"
+    assert refusal(gate) == "pending"
     decide(gate, reason="Expected")
     assert redeem(gate).state == "redeemed"
-    assert cause(gate) == "redeemed"
+    assert refusal(gate) == "redeemed"
     gates.report_outcome(gate, "succeeded", "sent", actor="agent:bot")
     types = [entry.type for entry in stories.load(gate).entries]
     assert types == ["gate.opened", "gate.decided", "gate.redeemed", "gate.outcome"]
@@ -51,7 +41,7 @@ def test_an_approval_is_redeemed_once_and_its_outcome_recorded():
 )
 def test_a_changed_action_cannot_be_redeemed(change):
     decide(gate := ask())
-    assert cause(gate, Action(**MAIL.model_dump() | change)) == "action_changed"
+    assert refusal(gate, Action(**MAIL.model_dump() | change)) == "action_changed"
     assert redeem(gate).state == "redeemed"
 
 
@@ -64,7 +54,7 @@ def test_only_the_requester_can_redeem():
 def test_one_approval_releases_one_gate():
     first, second = ask(key="a"), ask(key="b")
     decide(first)
-    assert cause(second) == "pending"
+    assert refusal(second) == "pending"
 
 
 def test_only_the_same_key_gets_the_first_answer_again():
@@ -72,8 +62,8 @@ def test_only_the_same_key_gets_the_first_answer_again():
     redeem(gate, key="k")
     size = log.size()
     assert redeem(gate, key="k").state == "redeemed"
-    assert [cause(gate, key="other"), cause(gate)] == ["redeemed", "redeemed"]
-    assert cause(gate, READ, key="k") == "action_changed"
+    assert [refusal(gate, key="other"), refusal(gate)] == ["redeemed", "redeemed"]
+    assert refusal(gate, READ, key="k") == "action_changed"
     assert log.size() == size
 
 
@@ -93,7 +83,7 @@ def test_a_key_finds_its_gate_for_good_and_only_for_the_same_action():
 def test_setting_the_state_by_sql_redeems_nothing(site):
     gate = ask()
     site.sql("UPDATE ledger_gate SET state = 'approved', approvals = 1")
-    assert cause(gate) == "pending"
+    assert refusal(gate) == "pending"
     with pytest.raises(LedgerBroken, match="Gate 1 has state 'approved'"):
         audit.verify()
 
@@ -103,7 +93,7 @@ def test_a_spent_approval_is_not_revived_by_sql(site):
     redeem(gate)
     site.sql("UPDATE ledger_gate SET state = 'approved'")
     site.tamper("ledger_redemption", "DELETE FROM ledger_redemption")
-    assert cause(gate) == "redeemed"
+    assert refusal(gate) == "redeemed"
 
 
 def test_unsigned_terms_that_allow_the_action_redeem_nothing():
@@ -111,7 +101,7 @@ def test_unsigned_terms_that_allow_the_action_redeem_nothing():
     with stories.moving(gate) as moment:
         forged = Assessed(terms=Terms(effect="allow"), policy=None)
         stories.record(moment, "gate.reassessed", "sayso", data=forged)
-    assert (state(gate), cause(gate)) == ("allowed", "pending")
+    assert (state(gate), refusal(gate)) == ("allowed", "pending")
 
 
 def test_unsigned_terms_cannot_stretch_an_approval(later):
@@ -120,7 +110,7 @@ def test_unsigned_terms_cannot_stretch_an_approval(later):
         forged = Assessed(terms=Terms(valid_for=10**6), policy=None)
         stories.record(moment, "gate.reassessed", "sayso", data=forged)
     later(hours=2)
-    assert (state(gate), cause(gate)) == ("approved", "expired")
+    assert (state(gate), refusal(gate)) == ("approved", "expired")
 
 
 @pytest.mark.parametrize("resigned", ["copied", "stripped"])
@@ -146,7 +136,7 @@ def test_policy_allows_and_denies_without_asking():
     )
     assert redeem(ask(READ), READ).state == "redeemed"
     gate = ask()
-    assert cause(gate) == "denied"
+    assert refusal(gate) == "denied"
     with pytest.raises(Refused, match="denied"):
         decide(gate)
 
@@ -158,7 +148,7 @@ def test_a_quorum_is_of_distinct_independent_people():
     for person, why in (("ben", "already"), ("ana", "independent")):
         with pytest.raises(Refused, match=why):
             decide(gate, by=person)
-    assert cause(gate) == "pending"
+    assert refusal(gate) == "pending"
     assert decide(gate, by="cy").state == "approved"
     redeem(gate)
 
@@ -167,16 +157,16 @@ def test_one_rejection_settles_it():
     rule("effect: ask, approvals: 2")
     decide(gate := ask())
     decide(gate, "reject", by="cy", reason="No")
-    assert cause(gate) == "rejected"
+    assert refusal(gate) == "rejected"
 
 
 def test_a_stricter_policy_applies_to_what_is_approved_already():
     decide(gate := ask())
     rule("effect: ask, approvals: 2")
-    assert cause(gate) == "pending"
+    assert refusal(gate) == "pending"
     decide(gate, by="cy")
     rule("effect: deny")
-    assert cause(gate) == "denied"
+    assert refusal(gate) == "denied"
     audit.verify()
 
 
@@ -184,7 +174,7 @@ def test_an_allowed_gate_needs_a_person_once_its_rule_is_gone():
     rule("effect: allow", "read")
     gate = ask(READ)
     set_policy("rules: []")
-    assert cause(gate, READ) == "pending"
+    assert refusal(gate, READ) == "pending"
 
 
 def test_a_gate_expires_and_a_late_answer_does_not_revive_it(later):
@@ -207,13 +197,13 @@ def test_an_approval_lasts_from_when_it_was_given(later, terms, minutes):
     later(minutes=minutes - 1)
     assert state(gate) == "approved"
     later(minutes=1)
-    assert cause(gate) == "expired"
+    assert refusal(gate) == "expired"
 
 
 def test_a_deferred_gate_comes_back_by_itself(later):
     gate = ask()
     decide(gate, "defer", reason="After lunch", until=timezone.now() + timedelta(hours=1))
-    assert cause(gate) == "deferred"
+    assert refusal(gate) == "deferred"
     later(hours=1)
     gates.catch_up()
     assert Gate.objects.get().state == "pending"
@@ -254,7 +244,7 @@ def test_an_auditor_cannot_decide():
 def test_a_withdrawn_approval_cannot_be_redeemed():
     decide(gate := ask())
     gates.withdraw(gate, actor="agent:bot")
-    assert cause(gate) == "withdrawn"
+    assert refusal(gate) == "withdrawn"
 
 
 def test_an_outcome_needs_a_redemption_and_is_final():

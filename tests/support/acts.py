@@ -1,9 +1,12 @@
 """What agents, people and workers do, in this process."""
 
-from ledger import decisions, gates, policy_changes, stories
+import pytest
+
+from ledger import decisions, gates, people, policy_changes, stories
 from ledger.gates import Requester
-from ledger.models import User
 from sayso.actions import Action, GateRequest
+from sayso.errors import Refused
+from sayso.matching import Match
 from workers import jobs, leases, sweep
 from workers.models import JOBS
 
@@ -17,13 +20,47 @@ def ask(action=MAIL, by=BOT, key=None, **fields):
 
 
 def decide(gate, decision="approve", by="ben", **fields):
-    user = User.objects.get(username=by)
-    fields.setdefault("digest", stories.load(gate).digest)
-    return decisions.decide(int(gate), decision, user=user, **fields)
+    return decisions.decide(int(gate), decision, **_shown(gate, by) | fields)
+
+
+def amend(gate, changes, by="ben", **fields):
+    """Returns the successor."""
+    return int(decisions.amend(int(gate), changes, **_shown(gate, by), **fields).gate)
+
+
+def revoke(gate, by="ben", reason="On second thoughts"):
+    return decisions.revoke(int(gate), **_shown(gate, by), reason=reason)
+
+
+def grant(by="ben", agent="bot", uses=5, seconds=3600, **match):
+    scope = {"agent": agent, "match": Match(**match), "uses": uses, "seconds": seconds}
+    return decisions.give_grant(user=people.find(by), reason="Routine work", **scope)
+
+
+def team(name, *members):
+    people.add_team(name, actor="operator")
+    for member in members:
+        teams = [name, *people.describe(people.find(member))["teams"]]
+        people.change_user(member, teams=teams, actor="operator")
+
+
+def _shown(gate, by):
+    return {"user": people.find(by), "digest": stories.load(gate).digest}
 
 
 def redeem(gate, action=MAIL, **options):
     return gates.redeem(gate, action, **{"actor": BOT.actor, **options})
+
+
+def refusal(gate, action=MAIL, **options):
+    """The cause for which it cannot be redeemed."""
+    with pytest.raises(Refused) as refused:
+        redeem(gate, action, **options)
+    return refused.value.cause
+
+
+def rule(terms, kind="send"):
+    set_policy(f"rules: [{{name: r, match: {{kind: {kind}}}, {terms}}}]")
 
 
 def state(gate):

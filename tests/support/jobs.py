@@ -38,8 +38,8 @@ class Job:
         acts.decide(self.gate.story.gate, **fields)
         return self.run()
 
-    def reject(self):
-        acts.decide(self.gate.story.gate, "reject", reason="Not this")
+    def reject(self, reason="Not this", **fields):
+        acts.decide(self.gate.story.gate, "reject", reason=reason, **fields)
         return self.run()
 
     @property

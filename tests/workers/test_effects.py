@@ -215,3 +215,31 @@ def test_branches_that_one_commit_cannot_reach_are_refused_before_any_work(job, 
 def test_a_commit_that_is_already_on_the_branch_needs_no_second_gate(job):
     run = job(EDIT, then=to("a") + to("a")).run().approve()
     assert (run.state, len(run.history.gates)) == ("done", 1)
+
+
+def test_a_rejection_can_send_the_run_back_and_the_next_gate_shows_what_changed(job, repository):
+    maker = 'grep -q "Name Node 22" "$1" && echo "Node 22" >> NOTES || seq 9 > NOTES; echo x > SAME'
+    run = job(maker, limits={"attempts": 1}).run()
+    first = run.gate.story.gate
+    assert run.reject("Name Node 22", rework=True).waits_at == "push"
+    since = run.gate.facts.details["since"]
+    changed = blobs.get(since["diff"]).decode()
+    assert (since["gate"], "+Node 22" in changed, "SAME" in changed) == (first, True, False)
+    assert run.approve().state == "done"
+    assert git_line(repository.path, "show", "sayso/1:NOTES").endswith("9\nNode 22")
+
+
+def test_a_revoked_push_is_not_made(job, repository):
+    run = job("echo x >> app.py").run()
+    acts.decide(gate := run.gate.story.gate)
+    engine.advance(run.id)
+    acts.revoke(gate, reason="Too soon")
+    assert (run.run().state, run.history.run.note) == ("rejected", "Revoked by ben: Too soon")
+    assert "sayso/1" not in repository.branches()
+
+
+def test_a_grant_lets_a_run_push_unattended(job):
+    acts.grant(kind="push", project="shop", target="shop:sayso/*", uses=1)
+    run = job("echo x >> app.py").run()
+    assert run.state == "done"
+    assert run.submit().run().waits_at == "push"

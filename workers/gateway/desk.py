@@ -11,29 +11,31 @@ from urllib.parse import parse_qs
 from django.db import connection
 from pydantic import BaseModel, ValidationError
 
-from ledger import gates, policies, records
+from ledger import gates, records
 from ledger.gates import Requester
 from ledger.models import Gate
 from sayso import canonical
 from sayso.actions import GateRequest
 from sayso.errors import BadInput, NotFound, Refused
+from sayso.moves import UNDECIDED
 from sayso.schema import explain, field_name
-from sayso.story import UNDECIDED, Story
-from sayso.wire import ActionRequest, CheckView, OutcomeRequest
+from sayso.story import Story
+from sayso.wire import ActionRequest, OutcomeRequest
 from workers.leases import Lease
 from workers.models import Node
 
 Body = TypeVar("Body", bound=BaseModel)
 _PATH = re.compile(r"/api/v1/(?:(check|gates)|gates/(\d{1,18})(?:/(redeem|outcome|withdraw))?)")
 _MOST_GATES = 20
-_MAX_WAIT = 300
 
 
 class Desk:
     def __init__(self, lease: Lease[Node]) -> None:
         run = lease.job.run
         self._lease, self._origin = lease, run.actor
-        self._maker = Requester(f"maker:{run.pk}", run.agent, run.owner or None, run.kinds)
+        self._maker = Requester(
+            f"maker:{run.pk}", run.agent, run.owner or None, run.kinds, run.project.name
+        )
         self._own = Gate.objects.filter(origin=run.actor, requester=self._maker.actor)
 
     def answer(
@@ -55,9 +57,7 @@ class Desk:
         if call == "check":
             action = _read(ActionRequest, body).action
             self._maker.require(action.kind)
-            asked = {"kind": action.kind, "target": action.target, "agent": self._maker.agent}
-            terms = policies.current().assess(**asked).terms
-            return 200, CheckView(effect=terms.effect, rule=terms.rule)
+            return 200, gates.check(action, by=self._maker)
         new = False
         if call == "gates":
             story, new = self._open(_read(GateRequest, body), key)
@@ -86,8 +86,8 @@ class Desk:
 
 def _wait(gate: str, seconds: str, open_: Callable[[], bool]) -> Story:
     """Workers do not follow the log, and a maker holds one anyway, so this polls."""
-    if not re.fullmatch(r"\d{1,3}(\.\d+)?", seconds) or float(seconds) > _MAX_WAIT:
-        raise BadInput(f"wait: give from 0 to {_MAX_WAIT} seconds.")
+    if not re.fullmatch(r"\d{1,3}(\.\d+)?", seconds) or float(seconds) > gates.MAX_WAIT:
+        raise BadInput(f"wait: give from 0 to {gates.MAX_WAIT} seconds.")
     deadline = time.monotonic() + float(seconds)
     while (
         (story := gates.present(gate)).state in UNDECIDED

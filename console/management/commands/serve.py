@@ -5,7 +5,7 @@ from typing import Any
 
 from console import server
 from console.operator import OperatorCommand, note
-from ledger import home, people, trust
+from ledger import home, links, people, trust
 from workers import bubblewrap
 
 
@@ -35,7 +35,7 @@ class Command(OperatorCommand):
             url = os.environ.get("SAYSO_URL", "").rstrip("/") or f"http://{name}:{port}"
             lines = [f"Sayso is at {url}/"]
             if people.first_admin() is None:
-                link = f"{url}/enter/{people.issue_link(None)}/"
+                link = f"{url}/enter/{links.issue(None)}/"
                 lines.append(f"Create the admin with this one-time link: {link}")
             if alarm := trust.alarm():
                 note(f"No gate can be used until `sayso ledger verify` passes. {alarm}")

@@ -1,0 +1,71 @@
+"""A grant: one person's standing approval. It is named by the index of the entry that gave it."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import AwareDatetime, BaseModel
+
+from sayso.actions import QUESTION_KINDS, Action
+from sayso.entries import Entry
+from sayso.matching import Asked, Match, fits
+from sayso.policy import Policy
+from sayso.rules import Terms
+
+NEVER_GRANTED = QUESTION_KINDS | {"merge"}
+
+
+class Given(BaseModel):
+    agent: str
+    uses: int
+    expires_at: AwareDatetime
+
+
+@dataclass(frozen=True)
+class Grant:
+    entry: Entry
+    given: Given
+    match: Match
+    used: int = 0
+    revoked: bool = False
+
+    @classmethod
+    def of(cls, entry: Entry, match: bytes, *, used: int = 0, revoked: bool = False) -> "Grant":
+        given = Given.model_validate(entry.data)
+        return cls(entry, given, Match.model_validate_json(match), used, revoked)
+
+    def state(self, now: datetime) -> str:
+        if self.revoked:
+            return "revoked"
+        if self.used >= self.given.uses:
+            return "spent"
+        return "active" if now < self.given.expires_at else "expired"
+
+    def covers(self, asked: Asked, terms: Terms, policy: Policy, now: datetime) -> bool:
+        return (
+            self.state(now) == "active"
+            and asked.agent == self.given.agent
+            and grantable(asked.action, terms, policy)
+            and self.match.unread(asked) == []
+            and self.match.vouches_for(asked.action)
+        )
+
+
+def grantable(action: Action, terms: Terms, policy: Policy) -> bool:
+    return (
+        terms.effect == "ask"
+        and terms.risk != "high"
+        and action.kind not in NEVER_GRANTED
+        and not _touches_protected_branch(action, policy)
+    )
+
+
+def _touches_protected_branch(action: Action, policy: Policy) -> bool:
+    """Outside agents spell a branch in many ways, so every ending of every word is tried."""
+    if action.kind not in ("push", "commit"):
+        return False
+    named = [action.target, *(str(action.params.get(key, "")) for key in ("branch", "ref"))]
+    paths = (word.split("/") for word in re.split(r"""[\s:#@+,'"]+""", " ".join(named)))
+    endings = ("/".join(path[n:]) for path in paths for n in range(len(path))[-8:])
+    protected = [pattern.lower() for pattern in policy.all_protected_branches]
+    return any(fits(ending.lower(), protected) for ending in endings)

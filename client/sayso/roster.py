@@ -1,0 +1,26 @@
+"""Who may decide, as one signed entry has it."""
+
+from pydantic import BaseModel, ConfigDict
+
+from sayso.rules import Terms
+
+
+class Roster(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    people: dict[str, list[str]] = {}
+    """Each active admin and approver, as an actor, with their teams."""
+
+    def panel(self, terms: Terms, *, escalated: bool) -> set[str]:
+        """Those to whom a gate with these terms is put."""
+        teams = {terms.team, terms.escalate.to if escalated and terms.escalate else None}
+        return {p for p, theirs in self.people.items() if not terms.team or teams & {*theirs}}
+
+    def approvers(self, terms: Terms, owner: str | None, *, escalated: bool) -> set[str]:
+        """Those whose approval counts."""
+        return self.panel(terms, escalated=escalated) - ({owner} if terms.independent else set())
+
+    def shortfall(self, terms: Terms, owner: str | None) -> int:
+        """How many more people the quorum needs than could ever approve."""
+        able = len(self.approvers(terms, owner, escalated=True))
+        return max(terms.approvals - able, 0) if terms.effect == "ask" else 0
