@@ -24,6 +24,7 @@ _REFUND = {
         "params": {"amount": "1240.00", "currency": "EUR", "to": "card ending 4242"},
     },
     "summary": "Refund €1,240.00 on order 88213",
+    "editable": ["amount"],
     "brief": {
         "recommendation": "approve",
         "reasoning": "The customer was charged twice for one order.",

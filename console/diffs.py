@@ -9,7 +9,7 @@ from ledger import blobs
 from sayso.errors import NotFound
 from sayso.text import readable
 
-_PART_LINES = 1000
+_PART_LINES = 500
 _PART_CHARACTERS = 200_000
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _MODES = {"100644": "file", "100755": "executable file", "120000": "link", "160000": "submodule"}

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -77,7 +78,7 @@ class Feed:
                     waiter.set_result(None)
 
 
-def follow(feed: Feed, start: int, on_growth: Callable[[], None]) -> None:
+def follow(feed: Feed, start: int, followers: Iterable[threading.Event]) -> None:
     """Publishes every entry from `start` on. One thread does this for all who wait."""
     cursor = start
     while True:
@@ -86,7 +87,8 @@ def follow(feed: Feed, start: int, on_growth: Callable[[], None]) -> None:
                 if rows := sql.rows(_NEW, cursor):
                     cursor = rows[-1][0] + 1
                     feed.publish(t for _, gate, origin in rows for t in (gate_topic(gate), origin))
-                    on_growth()
+                    for follower in followers:
+                        follower.set()
         except Exception as error:
             logger.warning("Lost track of the log, and will try again: %s", error)
             connection.close()

@@ -2,11 +2,15 @@
 
 import logging
 from collections.abc import Callable
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 from django_htmx.http import HttpResponseClientRefresh
+from requests import RequestException
 
 from console import failures
 from ledger import trust
@@ -14,8 +18,8 @@ from sayso.errors import LedgerBroken, SaysoError
 
 logger = logging.getLogger(__name__)
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
 )
 
 
@@ -32,7 +36,7 @@ class Boundary:
         signed_out = response.get("Location", "").startswith(settings.LOGIN_URL)
         if signed_out and "HX-Request" in request.headers:
             response = HttpResponseClientRefresh()
-        response.setdefault("Content-Security-Policy", _POLICY)
+        response.setdefault("Content-Security-Policy", _POLICY + _providers(request))
         response["Cache-Control"] = "no-store"
         return response
 
@@ -44,4 +48,32 @@ class Boundary:
         if isinstance(error, InterfaceError | OperationalError):
             logger.error("The database failed: %s", error)
             return failures.respond(request, 503, "The database is not available. Try again.")
+        if isinstance(error, RequestException):
+            logger.error("The single sign-on provider failed: %s", error)
+            return failures.respond(request, 502, "The single sign-on provider did not answer.")
         return None
+
+
+def _providers(request: HttpRequest) -> str:
+    """A form's redirects count as its action, and a provider may sign in at any address."""
+    issuer = urlsplit(settings.SAYSO_OIDC_ISSUER)
+    signs_in = request.path.startswith("/accounts/") or request.path == "/settings/"
+    return f" https: {issuer.scheme}://{issuer.netloc}" if issuer.netloc and signs_in else ""
+
+
+def in_viewers_zone(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    """Times are kept in UTC, and shown in the zone that the browser has put in a cookie."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if not (name := request.COOKIES.get("zone")):
+            return get_response(request)
+        try:
+            zone = ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            return get_response(request)
+        with timezone.override(zone):
+            return get_response(request)
+
+    return middleware

@@ -1,4 +1,4 @@
-"""`sayso serve`: the web server, the threads that follow and sign the log, and a worker."""
+"""`sayso serve`: the web server, the threads that follow the log, and a worker."""
 
 import asyncio
 import gc
@@ -19,12 +19,14 @@ from granian.server.embed.asyncio import Server
 from console import feed, local_token
 from console.asgi import Application
 from console.child_worker import ChildWorker
+from console.notices import outbox
+from console.notices.deliveries import Postmaster
 from ledger import checkpoints, log
 from sayso.errors import LedgerBroken, SaysoError
 
 logger = logging.getLogger(__name__)
 _CONNECTIONS = 16384
-_SIGNING_PAUSE = 0.25
+_PAUSE = 0.25
 
 
 def claim_port(host: str, port: int) -> int:
@@ -41,29 +43,41 @@ def claim_port(host: str, port: int) -> int:
 
 
 def serve(
-    host: str, port: int, *, worker: bool, token_url: str | None, ready: Callable[[], None]
+    host: str, port: int, url: str, *, worker: bool, leave_token: bool, ready: Callable[[], None]
 ) -> None:
-    """Runs until interrupted. With `token_url`, leaves a token for that address."""
+    """Runs until interrupted. `url` is where people and clients find it."""
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _CONNECTIONS), hard))
     with ChildWorker() if worker else nullcontext():
         get_resolver().url_patterns  # noqa: B018 (imports every view now, not in the first request)
-        if token_url and local_token.leave(token_url):
-            token_url = None
+        token_url = url if leave_token and not local_token.leave(url) else None
         start = log.size()
+        outbox.begin()
         # What is loaded by now lives for good, so the collector need not walk it again and again.
         gc.freeze()
         connection.close()
-        asyncio.run(_serve(host, port, start, token_url, ready))
+        asyncio.run(_serve(host, port, url, start, token_url, ready))
 
 
 async def _serve(
-    host: str, port: int, start: int, token_url: str | None, ready: Callable[[], None]
+    host: str, port: int, url: str, start: int, token_url: str | None, ready: Callable[[], None]
 ) -> None:
-    news, grown = feed.Feed(), threading.Event()
-    _background(lambda: feed.follow(news, start, grown.set))
-    _background(lambda: _keep_signing(news, grown, token_url))
+    news, to_sign, to_post = feed.Feed(), threading.Event(), threading.Event()
+    postmaster = Postmaster(url, to_post.set)
+
+    def sign() -> None:
+        nonlocal token_url
+        try:
+            if token_url and local_token.leave(token_url):
+                token_url = None
+            checkpoints.sign()
+        finally:
+            news.publish([feed.CHECKPOINT])
+
+    _background(lambda: feed.follow(news, start, [to_sign, to_post]))
+    _background(lambda: _repeat("Signing a checkpoint", sign, to_sign))
+    _background(lambda: _repeat("Sending notices", postmaster.round, to_post))
     server = Server(
         Application(news),
         address=host,
@@ -96,23 +110,21 @@ def _accepts(host: str, port: int) -> bool:
     return False
 
 
-def _keep_signing(news: feed.Feed, grown: threading.Event, token_url: str | None) -> None:
+def _repeat(name: str, chore: Callable[[], float | None], called: threading.Event) -> None:
+    """Does the chore whenever it is called for, and after any seconds that it returns."""
     while True:
-        grown.clear()
+        called.clear()
         try:
-            if token_url and local_token.leave(token_url):
-                token_url = None
-            checkpoints.sign()
+            seconds = chore()
         except LedgerBroken as error:
-            logger.error("The ledger does not verify. %s", error)
+            logger.error("%s waits, as the ledger does not verify. %s", name, error)
+            seconds = None
         except Exception as error:
-            logger.warning("No checkpoint was signed; trying again: %s", error)
+            logger.warning("%s failed, and will be tried again: %s", name, error)
             connection.close()
-            grown.set()
-            time.sleep(1)
-        news.publish([feed.CHECKPOINT])
-        time.sleep(_SIGNING_PAUSE)
-        grown.wait()
+            seconds = 1
+        time.sleep(_PAUSE)
+        called.wait(seconds)
 
 
 def _background(work: Callable[[], None]) -> None:

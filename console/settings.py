@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from django.utils.functional import lazy
 
+from console import environment
 from ledger import home
 from workers.settings import *  # noqa: F403
 from workers.settings import DATABASES, INSTALLED_APPS
@@ -37,6 +38,9 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
 ]
 MIDDLEWARE = [
@@ -48,6 +52,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "console.middleware.in_viewers_zone",
     "allauth.account.middleware.AccountMiddleware",
 ]
 ROOT_URLCONF = "console.urls"
@@ -79,4 +84,31 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_USER_MODEL_EMAIL_FIELD = None
 ACCOUNT_PRESERVE_USERNAME_CASING = False
 ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_REAUTHENTICATION_REQUIRED = True
+MFA_TOTP_ISSUER = "Sayso"
+MFA_TOTP_TOLERANCE = 1
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "console_remembered",
+        # Culling a full cache would forget who has been guessing.
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
 CSRF_FAILURE_VIEW = "console.failures.forged"
+
+SAYSO_OIDC_ISSUER, _OIDC_CLIENT = environment.single_sign_on()
+SAYSO_OIDC_NAME = os.environ.get("SAYSO_OIDC_NAME") or "single sign-on"
+SOCIALACCOUNT_ADAPTER = "console.accounts.SingleSignOn"
+SOCIALACCOUNT_PROVIDERS = {
+    "openid_connect": {
+        "OAUTH_PKCE_ENABLED": True,
+        "SCOPE": ["openid", "email"],
+        "APPS": [
+            {"provider_id": "sso", "settings": {"server_url": SAYSO_OIDC_ISSUER}, **_OIDC_CLIENT}
+        ]
+        * bool(SAYSO_OIDC_ISSUER),
+    }
+}
+SAYSO_EMAIL_URL, SAYSO_EMAIL_FROM = environment.mail()
+SAYSO_NOTIFY_ALLOW = environment.networks("SAYSO_NOTIFY_ALLOW")

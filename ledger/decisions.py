@@ -161,8 +161,8 @@ def give_grant(
         raise BadInput("Write your reason for the grant.")
     if not 1 <= uses <= grants.MOST_USES:
         raise BadInput(f"A grant has from 1 to {grants.MOST_USES:,} uses.")
-    if timedelta(seconds=seconds) > grants.LONGEST:
-        raise BadInput(f"A grant lasts at most {grants.LONGEST.days} days.")
+    if not 0 < seconds <= grants.LONGEST.total_seconds():
+        raise BadInput(f"A grant lasts at least a second, and at most {grants.LONGEST.days} days.")
     with log.writing():
         agents.find(agent)
         _require_grantable(match)

@@ -136,12 +136,14 @@ def find_team(name: str) -> Team:
     raise BadInput(f"There is no team named {name}. Add it in Settings, or with `sayso team add`.")
 
 
-def add_team(name: str, *, actor: str) -> None:
+def add_team(name: str, *, actor: str) -> Team:
     name = checked(Name, name.strip().lower(), "The team's name")
     with log.writing():
-        if not Team.objects.get_or_create(name=name)[1]:
+        team, new = Team.objects.get_or_create(name=name)
+        if not new:
             raise BadInput(f"There is a team named {name} already.")
         log.append("team.added", actor, data={"team": name})
+        return team
 
 
 def remove_team(name: str, *, actor: str) -> None:

@@ -72,7 +72,8 @@ class Change(NamedTuple):
     @property
     def words(self) -> tuple[str, str]:
         """The terms before and after, with only as much detail as tells them apart."""
-        before, after = self.before.details, self.after.details
+        asking = self.before.effect == self.after.effect == "ask"
+        before, after = (self.before.details, self.after.details) if asking else ([], [])
         return (
             ", ".join([str(self.before), *(part for part in before if part not in after)]),
             ", ".join([str(self.after), *(part for part in after if part not in before)]),

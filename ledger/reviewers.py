@@ -78,6 +78,11 @@ def suits_bulk(kind: str, risk: str) -> bool:
     return risk != "high" and kind not in QUESTION_KINDS
 
 
+def routine(gates: QuerySet[Gate]) -> QuerySet[Gate]:
+    """Those that suit bulk."""
+    return gates.exclude(risk="high").exclude(kind__in=QUESTION_KINDS)
+
+
 def waiting_for(user: User) -> QuerySet[Gate]:
     """The pending gates to which this person's approval would count, unless another has them."""
     teams = rosters.current().roster.people.get(user.actor)

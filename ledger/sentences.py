@@ -41,3 +41,15 @@ SENTENCES = {
     "gate.commented": "commented",
     "gate.noted": "followed it up",
 }
+
+
+def actor_name(actor: str) -> str:
+    """Only a person goes by a bare name, so that nothing else can be named to look like one."""
+    kind, _, rest = actor.partition(":")
+    own = {
+        "user": rest,
+        "operator": "the operator",
+        "sayso": "Sayso",
+        "maker": f"the maker of run {rest}",
+    }
+    return own.get(kind, f"{kind} {rest}")

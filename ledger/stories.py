@@ -113,7 +113,7 @@ def changing_columns(story: Story) -> dict[str, Any]:
         "rule": terms.rule or "",
         "risk": terms.risk,
         "team": terms.team or "",
-        "escalated_to": terms.escalate.to if story.escalated and terms.escalate else "",
+        "escalated_to": "".join(story.teams[1:]),
         "assignee": story.assignee or "",
         "independent": terms.independent,
         "approvers": f" {' '.join(approvers)} ",

@@ -73,6 +73,8 @@ class GateRequest(Claims):
 
     @model_validator(mode="after")
     def _edits_its_own_params(self) -> Self:
+        if len(set(self.editable)) < len(self.editable):
+            raise ValueError("`editable` names a param twice")
         for name in set(self.editable) - self.action.params.keys():
             raise ValueError(f"`editable` names `{name}`, which is not in the action's params")
         return self

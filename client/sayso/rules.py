@@ -49,7 +49,7 @@ class Terms(BaseModel):
             f"reminder after {describe(self.remind)}" if self.remind else "",
             f"also to {later.to} after {describe(later.after)}" if later else "",
         ]
-        return list(filter(None, said)) if self.effect == "ask" else []
+        return list(filter(None, said))
 
     def __str__(self) -> str:
         if self.effect != "ask":

@@ -83,6 +83,12 @@ class Story:
         """Those who approved this very gate, and not through a grant."""
         return self.approvals.keys() - self.granted.keys()
 
+    @property
+    def teams(self) -> list[str]:
+        """Those that it has been put to. With none, it is put to everyone."""
+        later = self.terms.escalate.to if self.escalated and self.terms.escalate else None
+        return [team for team in (self.terms.team, later) if team]
+
     def has_heard_from(self, person: str) -> bool:
         """Whether they have approved it, put it off, or taken an approval back."""
         said = (e.actor for e in self.entries if e.type in ("gate.decided", "gate.revoked"))

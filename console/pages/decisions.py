@@ -1,28 +1,30 @@
-"""The one place where a decision is made: a form, posted from a signed-in person's browser."""
+"""The one place where decisions are made: forms, posted from a signed-in person's browser."""
 
 from datetime import datetime, timedelta
-from typing import Any, cast
-from urllib.parse import urlencode
+from typing import Any
 
 from django import forms
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils import timezone
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_http_methods
 
-from console.pages import paging, queue, run_review
-from ledger import decisions, stories
+from console.accounts import signed_in
+from console.pages import bulk, run_review
+from console.pages.moves import Done, move
+from console.pages.settings import grants
+from console.pages.settings.page import settings_page
+from ledger import decisions, records, stories
 from ledger.models import User
 from ledger.reviewers import PRESETS
-from sayso import durations
-from sayso.errors import BadInput, Forbidden, Refused
-from sayso.story import Story
+from sayso import canonical, durations
+from sayso.errors import BadInput
 
-_PAST = {"approve": "approved", "reject": "rejected", "defer": "deferred"}
+_PAST = {"approve": "approved", "reject": "rejected", "defer": "deferred", "rework": "sent back"}
+_LONGEST_LOOK = 3_600_000
 
 
 class Until(forms.DateTimeField):
-    """A time in ISO 8601, which is UTC unless it says otherwise, or a delay such as `4h`."""
+    """A time in ISO 8601, in the viewer's zone unless it names one, or a delay such as `4h`."""
 
     def to_python(self, value: Any) -> datetime | None:
         try:
@@ -40,40 +42,91 @@ class DecisionForm(forms.Form):
     preset = forms.CharField(required=False)
     confirm = forms.CharField(required=False)
     until = Until(required=False)
-    label = forms.CharField(required=False)
-    checks = forms.CharField(required=False)
+    milliseconds = forms.IntegerField(required=False, min_value=0)
 
 
-@require_POST
-def decide(request: HttpRequest, gate_id: int) -> HttpResponse:
-    queue.require_gate(gate_id)
-    # A malformed address must be refused before the decision is recorded, and not after.
-    paging.number(request, "start")
-    user = cast(User, request.user)
-    try:
-        story = _record(gate_id, user, DecisionForm(request.POST))
-    except (BadInput, Forbidden, Refused) as error:
-        return queue.screen(request, gate_id, error.status, problem=str(error), typed=request.POST)
-    if "HX-Request" not in request.headers:
-        return redirect(f"/?{urlencode(request.GET.dict() | {'after': gate_id})}")
-    done = {"verb": _PAST[request.POST["decision"]], "story": story}
-    return queue.screen(request, None, after=gate_id, done=done)
-
-
-def _record(gate_id: int, user: User, form: DecisionForm) -> Story:
+@move
+def decide(gate_id: int, user: User, posted: QueryDict) -> Done:
+    # The list of delays ends in a choice that stands for the time beside it.
+    timed = {"until": posted.get("time")} if posted.get("until") == "time" else {}
+    form = DecisionForm(posted.dict() | timed)
     for name, errors in form.errors.items():
         raise BadInput(f"{name}: {errors[0]}")
     given = form.cleaned_data
-    return decisions.decide(
+    choice, spent = given["decision"], given["milliseconds"]
+    if choice == "defer" and timed and not given["until"]:
+        raise BadInput("Choose the time to defer it until.")
+    story = decisions.decide(
         gate_id,
-        given["decision"],
+        "reject" if choice == "rework" else choice,
         user=user,
         digest=given["digest"],
-        reason=given["reason"].replace("\r\n", "\n"),
+        reason=given["reason"],
         preset=given["preset"] or PRESETS[0],
         confirmed=given["confirm"] == "yes",
         until=given["until"],
-        answer=run_review.answer(stories.load(gate_id), form.data)
-        if given["decision"] == "approve"
-        else None,
+        answer=run_review.answer(stories.load(gate_id), posted) if choice == "approve" else None,
+        rework=choice == "rework",
+        milliseconds=spent and min(spent, _LONGEST_LOOK),
     )
+    return Done(story, _PAST[choice], onward=True)
+
+
+@move
+def revoke(gate_id: int, user: User, form: QueryDict) -> Done:
+    said = {name: form.get(name, "") for name in ("digest", "reason")}
+    return Done(decisions.revoke(gate_id, user=user, **said), "revoked the approval of")
+
+
+@move
+def amend(gate_id: int, user: User, form: QueryDict) -> Done:
+    record = records.of(stories.load(gate_id))
+    changes = {
+        name: _typed(name, record.action.params[name], form.get(f"param-{number}", ""))
+        for number, name in enumerate(record.claims.editable)
+        if f"param-{number}" in form
+    }
+    said = {"digest": form.get("digest", ""), "reason": form.get("why", "")}
+    return Done(decisions.amend(gate_id, changes, user=user, **said), "amended it. This is")
+
+
+def _typed(name: str, old: Any, text: str) -> Any:
+    """Text stays text. Anything else is written as JSON, and keeps its type."""
+    if isinstance(old, str):
+        # A browser sends every line break as CRLF, and cannot send a NUL.
+        as_sent = old.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+        return old if (text := text.replace("\r\n", "\n")) == as_sent else text
+    try:
+        value = canonical.strict(text)
+    except ValueError as error:
+        raise BadInput(f"`{name}` is not usable JSON: {error}.") from None
+    if (
+        old is not None
+        and type(value) is not type(old)
+        and {type(value), type(old)} != {int, float}
+    ):
+        raise BadInput(f"`{name}` has to keep its type, as in {canonical.dumps(old).decode():.60}.")
+    return value
+
+
+@require_http_methods(["GET", "POST"])
+def approve_many(request: HttpRequest) -> HttpResponse:
+    def approve(gate: int, digest: str) -> None:
+        decisions.decide(
+            gate,
+            "approve",
+            user=signed_in(request),
+            digest=digest,
+            reason=request.POST.get("reason", ""),
+            preset=request.POST.get("preset") or PRESETS[0],
+            bulk=True,
+        )
+
+    return bulk.approve_ticked(request, approve) if request.POST else bulk.page(request)
+
+
+def _give(user: User, form: QueryDict) -> str:
+    return f"You gave grant {decisions.give_grant(user=user, **grants.read(form))}."
+
+
+grants_page = settings_page("grants", grants.context, give=_give, revoke=grants.revoke)

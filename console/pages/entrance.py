@@ -1,6 +1,6 @@
-"""One-time links."""
+"""One-time links. Opening one spends nothing, since chat and mail services open links too."""
 
-from django.contrib.auth import login
+from allauth.account.utils import perform_login
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -19,13 +19,14 @@ def enter(request: HttpRequest, secret: str) -> HttpResponse:
         if request.user.is_authenticated:
             return redirect("queue")
         raise
-    if link.user is None and request.method == "GET":
-        return render(request, "first_admin.html")
     name, password = request.POST.get("login", ""), request.POST.get("password", "")
+    context = {"invited": link.user, "login": name}
+    if request.method == "GET" and not link.direct:
+        return render(request, "entrance.html", context)
     try:
         if request.POST.get("again", password) != password:
             raise BadInput("The two passwords differ.")
-        login(request, links.use(secret, name, password))
+        signed_in: HttpResponse = perform_login(request, links.use(secret, name, password))
     except BadInput as error:
-        return render(request, "first_admin.html", {"problem": error, "login": name}, status=422)
-    return redirect("queue")
+        return render(request, "entrance.html", context | {"problem": error}, status=422)
+    return signed_in

@@ -11,8 +11,9 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from console import feed
+from console.accounts import signed_in
 from console.pages import paging
-from ledger import blobs, checkpoints, exports, home, log, trust
+from ledger import blobs, checkpoints, exports, home, log, reviewers, trust
 from ledger import sentences as ledger_sentences
 from ledger.models import Blob, Entry, Gate
 from sayso import entries as wire
@@ -117,7 +118,8 @@ def changes(request: HttpRequest) -> HttpResponse:
     """Answers once the verified ledger is longer than `after`, so that a page can refresh."""
     checkpoint = checkpoints.last()
     size = checkpoint.size if checkpoint else 0
-    response = JsonResponse({"size": size})
+    waiting = reviewers.waiting_for(signed_in(request)).count()
+    response = JsonResponse({"size": size, "waiting": waiting})
     if size <= (paging.number(request, "after") or 0):
         feed.provisional(response, feed.Wait(feed.CHECKPOINT, _WAIT))
     return response

@@ -1,5 +1,6 @@
-"""Numbers from a query string, and pages that cost the same however deep they are."""
+"""Values from a query string, and pages that cost the same however deep they are."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 from django.db.models import Model, QuerySet
@@ -24,3 +25,12 @@ def newest(request: HttpRequest, rows: QuerySet[Row]) -> tuple[list[Row], int | 
         rows = rows.filter(pk__lt=before)
     page = list(rows.order_by("-pk")[: PAGE + 1])
     return page[:PAGE], page[PAGE - 1].pk if len(page) > PAGE else None
+
+
+def filters(request: HttpRequest, names: Iterable[str]) -> dict[str, str]:
+    """Those of them that are given."""
+    given = {name: text for name in names if (text := request.GET.get(name, "").strip())}
+    for name, text in given.items():
+        if "\0" in text or len(text) > 2000:
+            raise BadInput(f"`{name}` must be at most 2,000 characters, with no NUL.")
+    return given

@@ -1,81 +1,56 @@
 """Filters and tags that every template has."""
 
-import json
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-import regex
 from django import template
+from django.conf import settings
 from django.utils import timezone
-from django.utils.html import escape, format_html, format_html_join
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 
-from console import diffs
-from ledger import checkpoints, halts, trust
+from console import diffs, markup
+from console.highlighting import highlighted
+from ledger import checkpoints, halts, reviewers, trust
+from ledger.sentences import actor_name
 from sayso import durations
 from sayso import text as plain
 from sayso.errors import LedgerBroken
+from sayso.limits import Amounts
 from workers.models import Run
 
 register = template.Library()
-_HIDDEN_RUN = regex.compile(rf"({plain.HIDDEN.pattern})\1*", flags=regex.VERSION1)
-_BLANK_LINES = regex.compile(r"(?:\n[ \t]*+){5,}+|[ \t]{200,}+")
 _TONES = {
-    "ok": "approved allowed redeemed succeeded done passed pass approve",
-    "bad": "rejected denied failed fail capped stopped reject",
-    "mid": "pending deferred paused waiting unknown defer",
+    "ok": "approved allowed redeemed succeeded done passed pass approve active delivered",
+    "bad": "rejected denied failed fail capped stopped reject revoked revoke",
+    "mid": "pending deferred paused waiting unknown defer amend",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 
 
-@register.filter
-def exact(value: object) -> SafeString:
-    """Anyone's text, escaped, with every hidden character drawn."""
-    return mark_safe(_BLANK_LINES.sub(_draw_gap, _HIDDEN_RUN.sub(_draw_hidden, escape(value))))
-
-
-def _draw_hidden(run: regex.Match[str]) -> str:
-    times = f" ×{len(run[0]):,}" if len(run[0]) > 1 else ""
-    return f'<mark class="unseen">{plain.code_point(run[1])}{times}</mark>'
-
-
-def _draw_gap(gap: regex.Match[str]) -> str:
-    """A long gap could pass for the end of the text."""
-    what = (
-        plain.count(gap[0].count("\n"), "line break")
-        if "\n" in gap[0]
-        else f"{len(gap[0]):,} spaces"
-    )
-    return f' <mark class="unseen">{what}</mark>' + ("\n" if "\n" in gap[0] else " ")
+for _filter in (markup.exact, markup.prose, markup.ticks, markup.literal):
+    register.filter(_filter)
 
 
 @register.filter
-def prose(value: str) -> SafeString:
-    """As `exact`, for text in which a Windows line ending means nothing."""
-    return exact(value.replace("\r\n", "\n").strip("\n"))
+def diff_line(line: diffs.Line, path: str) -> SafeString:
+    if line.kind == "hunk":
+        return markup.exact(line.text)
+    return markup.exact(line.text[:1]) + highlighted(line.text[1:], path)
 
 
 @register.filter
-def ticks(value: str) -> SafeString:
-    """As `exact`, with `this` set as code."""
-    return mark_safe(
-        re.sub(
-            r"(?<!`)(`{1,2})(?!`)(.+?)(?<!`)\1(?!`)",
-            r"<code>\2</code>",
-            exact(value),
-            flags=re.DOTALL,
-        )
-    )
+def changed(value: Any) -> SafeString:
+    """One side of a change to a param."""
+    return markup.exact("(absent)") if value is ... else markup.literal(value)
 
 
 @register.filter
-def literal(value: Any) -> SafeString:
-    """A JSON value. A string shows bare, unless it could be taken for something else."""
-    odd = r"""$|["\[{\s]|(?s:.*)\s\Z|(true|false|null|[-+.\deE]+)\Z"""
-    if isinstance(value, str):
-        return format_html('"{}"', exact(value)) if re.match(odd, value) else exact(value)
-    return exact(json.dumps(value, ensure_ascii=False, indent=2))
+def item(mapping: Mapping[str, Any] | str, key: str) -> Any:
+    """A missing variable is "", and holds nothing."""
+    return None if isinstance(mapping, str) else mapping.get(key)
 
 
 @register.filter
@@ -89,7 +64,7 @@ def when(moment: datetime) -> SafeString:
     return format_html(
         '<time datetime="{}" title="{}">{}</time>',
         moment.isoformat(),
-        f"{moment:%Y-%m-%d %H:%M:%S} UTC",
+        f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}",
         "just now" if -60 < seconds <= 0 else words,
     )
 
@@ -98,19 +73,6 @@ def when(moment: datetime) -> SafeString:
 def running_out(moment: datetime) -> str:
     seconds = (moment - timezone.now()).total_seconds()
     return f"{durations.describe(max(round(seconds), 0))} left" if seconds < 3600 else ""
-
-
-@register.filter
-def name(actor: str) -> str:
-    """Only a person goes by a bare name, so that nothing else can be named to look like one."""
-    kind, _, rest = actor.partition(":")
-    own = {
-        "user": rest,
-        "operator": "the operator",
-        "sayso": "Sayso",
-        "maker": f"the maker of run {rest}",
-    }
-    return own.get(kind, f"{kind} {rest}")
 
 
 @register.filter
@@ -139,9 +101,40 @@ def grouped(digest: str) -> SafeString:
     return format_html('<code class="digest">{}:{}</code>', prefix, groups)
 
 
-register.filter("duration", durations.describe)
+register.filter("name", actor_name)
 register.filter("count", plain.count)
 register.filter("shorten", plain.shorten)
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    return "–" if seconds is None else durations.describe(seconds)
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    """Never 100% for less than all, nor 0% for more than none."""
+    if share is None:
+        return "–"
+    return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
+
+
+@register.filter
+def dollars(cost: float | None) -> str:
+    return "–" if cost is None else Amounts(cost=cost).describe("cost")
+
+
+@register.simple_tag
+def bar(value: float, whole: float, tone: str = "") -> SafeString:
+    """Its number stands beside it, so it is hidden from screen readers."""
+    drawn = '<svg class="bar {}" aria-hidden="true"><rect width="{}%" height="100%" rx="2"/></svg>'
+    return format_html(drawn, tone, f"{100 * value / whole if whole else 0:.2f}")
+
+
+@register.simple_tag
+def single_sign_on() -> str:
+    """What the provider is called, if there is one."""
+    return settings.SAYSO_OIDC_NAME if settings.SAYSO_OIDC_ISSUER else ""
 
 
 @register.filter
@@ -161,6 +154,15 @@ def gist(evidence: str) -> str:
 @register.inclusion_tag("parts/diff.html")
 def diff(digest: str, empty: str = "") -> dict[str, Any]:
     return {"digest": digest, "empty": empty, "parts": diffs.parts(diffs.files(digest))}
+
+
+@register.simple_tag(takes_context=True)
+def needs_me(context: template.Context) -> int:
+    try:
+        known = context.get("waiting")
+        return reviewers.waiting_for(context["request"].user).count() if known is None else known
+    except LedgerBroken:
+        return 0
 
 
 @register.inclusion_tag("parts/halt.html", takes_context=True)

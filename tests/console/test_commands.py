@@ -1,12 +1,49 @@
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import pytest
+from django.test import Client
 
 from ledger import agents, log
 from ledger.models import User
+from tests.support import acts
 from tests.support.repositories import write_runner
 from tests.support.site import PASSWORD
+
+
+@pytest.mark.sqlite
+def test_people_teams_tokens_and_policy_from_the_command_line(site, tmp_path, agent_with):
+    acts.decide(acts.ask(), "reject", reason="No")
+    policy = tmp_path / "policy.yaml"
+    policy.write_text(
+        "rules: [{name: r, match: {kind: send}, effect: ask, team: ops, approvals: 2}]"
+    )
+    assert "no team named ops" in site.sayso("policy", "test", policy, ok=False).stderr
+    site.sayso("team", "add", "ops", "ben")
+    report = site.sayso("policy", "test", policy).stdout
+    assert "gate 1, send mail/ops (rejected): 1 approval → 2 approvals from ops by “r”" in report
+    assert ("cannot be met" in report, log.latest("policy.set")) == (True, None)
+    assert "+rules: [" in site.sayso("policy", "set", policy).stderr
+    assert "only admin" in site.sayso("user", "deactivate", "ana", ok=False).stderr
+    assert Client().get(urlsplit(site.sayso("user", "reset", "ana").stdout).path).status_code == 200
+    token = site.sayso("agent", "rotate", "bot").stdout.strip()
+    assert agent_with(token).get("/gates").status_code == 200
+    site.sayso("agent", "revoke", "bot")
+    assert agent_with(token).get("/gates").status_code == 401
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("SAYSO_OIDC_ISSUER", "http://login.example.com", "must start with https://"),
+        ("SAYSO_EMAIL_URL", "smtp://mail.example.com", "set SAYSO_EMAIL_FROM too"),
+        ("SAYSO_NOTIFY_ALLOW", "intranet", "must list addresses or networks"),
+    ],
+)
+def test_a_setting_that_cannot_work_stops_the_start(site, name, value, message):
+    assert message in site.sayso("serve", ok=False, **{name: value}).stderr
 
 
 def test_a_home_is_made_on_first_use_and_is_private(empty_site):

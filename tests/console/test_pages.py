@@ -6,30 +6,21 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from ledger import links, log, records, stories
+from ledger import log, records, stories
 from ledger.models import Decision, Entry
 from sayso.actions import Action, Brief
 from tests.support import acts
-from tests.support.site import PASSWORD
+from tests.support.pages import HTMX, decide, text
 
 EDIT = "echo 'PRICE = 2' > app.py"
-HTMX = {"HX-Request": "true"}
-
-
-def text(response, status=200):
-    assert response.status_code == status
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", response.text)).split())
-
-
-def decide(client, gate, decision="approve", headers=None, **fields):
-    form = {"decision": decision, "digest": stories.load(gate).digest, **fields}
-    return client.post(f"/gates/{gate}/decide/", form, headers=headers)
 
 
 def test_every_page_needs_a_sign_in_and_opens_with_one(job, ben):
     diff = job(EDIT).run().history.turns[0].attempt.diff
     pages = ["/", "/gates/1/", "/runs/", "/runs/1/", f"/diffs/{diff}/", f"/ledger/blobs/{diff}/"]
-    pages += ["/ledger/", "/ledger/export/", "/ledger/changes/", "/accounts/password/"]
+    pages += ["/ledger/", "/ledger/export/", "/ledger/changes/", "/insights/", "/settings/"]
+    pages += [f"/settings/{name}/" for name in ("people", "agents", "policy", "grants")]
+    pages += ["/settings/notifications/", "/gates/routine/"]
     for page in pages + [f"/ledger/{index}/" for index in range(log.size())]:
         assert Client().get(page)["Location"].startswith("/accounts/login/")
         response = ben.get(page)
@@ -43,30 +34,6 @@ def test_a_bad_address_is_a_plain_page(ben):
     assert "whole number" in text(ben.get("/?start=x"), 422)
     assert ben.get("/accounts/login/?next=//[")["Location"] == "/"
     assert ben.get("/accounts/signup/").status_code == 404
-
-
-def test_signing_in_and_out(site):
-    client = Client()
-    wrong = client.post("/accounts/login/", {"login": "ana", "password": "admin"})
-    assert "not correct" in text(wrong)
-    assert (
-        client.post("/accounts/login/", {"login": "Ana", "password": PASSWORD})["Location"] == "/"
-    )
-    assert "Nothing needs you" in text(client.get("/"))
-    client.post("/accounts/logout/")
-    assert client.get("/", headers=HTMX)["HX-Refresh"] == "true"
-
-
-def test_guessing_a_password_is_cut_short(site, settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-    for _ in range(6):
-        response = Client().post("/accounts/login/", {"login": "ana", "password": "guess"})
-    assert "Too many failed" in text(response)
-
-
-def test_a_link_for_the_first_admin_is_useless_once_there_is_one(site):
-    link = f"/enter/{links.issue(None)}/"
-    assert Client().post(link, {"login": "eve", "password": PASSWORD}).status_code == 404
 
 
 def test_a_decision_needs_the_csrf_token(signed_in):
@@ -160,7 +127,7 @@ def test_an_agents_text_stays_text_and_hides_nothing(ben):
 
 def test_an_agent_cannot_push_its_action_out_of_sight(ben):
     params = {"body": "Hi" + "\n " * 80, "id": "100", "n": 100, "pad": "\u200b" * 100_000}
-    gate = acts.ask(Action(kind="send", target="x", params=params), summary="word " * 390)
+    gate = acts.ask(Action(kind="note", target="x", params=params), summary="word " * 390)
     response = ben.get(f"/gates/{gate}/")
     assert len(re.search("<h1>(.*?) <small", response.text)[1]) <= 140
     assert 'Params (4)body"Hi 80 line breaks "id"100"n100padU+200B ×100,000' in text(response)

@@ -17,6 +17,12 @@ def browser():
 
 
 @pytest.fixture
+def url(site):
+    with site.serve(worker=False) as web:
+        yield web.url
+
+
+@pytest.fixture
 def open_page(browser):
     """A page of a new person's browser. A script error or a breach of the CSP fails the test."""
     contexts, errors = [], []

@@ -8,12 +8,6 @@ from tests.support import acts
 pytestmark = pytest.mark.sqlite
 
 
-@pytest.fixture
-def url(site):
-    with site.serve(worker=False) as web:
-        yield web.url
-
-
 def said(gate):
     return [(d.decision, d.reason) for d in records.of(stories.load(gate)).decisions]
 
@@ -100,6 +94,27 @@ def test_news_arrives_without_moving_the_selection_or_wiping_a_reason(url, open_
     expect(page.get_by_text("This gate is rejected. Its last entry is by ana")).to_be_visible()
     expect(page.get_by_text("Your reason was not recorded: “Half typ”")).to_be_visible()
     showing(page, "Mine")
+
+
+def test_search_help_and_a_comment_leave_the_reason_alone(url, open_page):
+    acts.ask(key="a", summary="Alpha"), acts.ask(key="b", summary="Beta")
+    page = open_page(url, "ben")
+    page.keyboard.press("?")
+    expect(page.get_by_role("dialog", name="Keys")).to_be_visible()
+    page.keyboard.press("a")
+    page.keyboard.press("Escape")
+    page.keyboard.type("/beta\n")
+    showing(page, "Beta")
+    assert (page.url, said(1)) == (f"{url}/?q=beta", [])
+    reason = page.get_by_label("Reason", exact=True)
+    reason.fill("Half typ")
+    page.get_by_text("Add a comment").click()
+    page.get_by_label("Comment", exact=True).fill("Is it due?")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("ben: Is it due?")).to_be_visible()
+    page.get_by_role("button", name="Claim").click()
+    expect(page.get_by_text("ben claimed it")).to_be_visible()
+    expect(reason).to_have_value("Half typ")
 
 
 def test_it_works_without_javascript(url, open_page):

@@ -1,19 +1,21 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from console.operator import OperatorCommand
+from console.operator import OperatorCommand, note
 from ledger import agents, people
-from ledger.models import User
 from ledger.signing import OPERATOR
-from sayso.errors import NotFound
 
 
 class Command(OperatorCommand):
-    help = "Add an agent, and print its token. The token is not shown again."
+    help = "Add an agent, or rotate or revoke its tokens. A token is printed once."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        add = parser.add_subparsers(dest="verb", required=True).add_parser("add", help=self.help)
-        add.add_argument("name", metavar="NAME")
+        verbs = parser.add_subparsers(dest="verb", required=True)
+        add = verbs.add_parser("add", help="add an agent, and print its token")
+        rotate = verbs.add_parser("rotate", help="print a new token; the old works for an hour")
+        revoke = verbs.add_parser("revoke", help="end all its tokens now")
+        for verb in (add, rotate, revoke):
+            verb.add_argument("name", metavar="NAME")
         add.add_argument(
             "--owner", metavar="USER", help="who answers for it; default: the first admin"
         )
@@ -21,9 +23,15 @@ class Command(OperatorCommand):
             "--kinds", metavar="K,…", help="the only kinds of action that it may ask about"
         )
 
-    def handle(self, *, name: str, owner: str | None, kinds: str | None, **_: Any) -> None:
-        user = people.first_admin()
-        if owner is not None and not (user := User.objects.filter(username=owner.lower()).first()):
-            raise NotFound(f"There is no user named {owner}. Add one with `sayso user add`.")
-        limited = [] if kinds is None else [kind.strip() for kind in kinds.split(",")]
-        print(agents.add_agent(name, user, limited, actor=OPERATOR))
+    def handle(
+        self, *, verb: str, name: str, owner: str | None = None, kinds: str | None = None, **_: Any
+    ) -> None:
+        if verb == "rotate":
+            print(agents.rotate(name, actor=OPERATOR))
+        elif verb == "revoke":
+            agents.revoke(name, actor=OPERATOR)
+            note(f"No token of {name} works now.")
+        else:
+            user = people.first_admin() if owner is None else people.find(owner)
+            limited = [] if kinds is None else [kind.strip() for kind in kinds.split(",")]
+            print(agents.add_agent(name, user, limited, actor=OPERATOR))

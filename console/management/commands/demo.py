@@ -43,7 +43,7 @@ class Command(OperatorCommand):
         try:
             seeded = demo.seed()
             server.serve(
-                _HOST, port, worker=True, token_url=None, ready=lambda: _greet(url, seeded)
+                _HOST, port, url, worker=True, leave_token=False, ready=lambda: _greet(url, seeded)
             )
         except BaseException:
             shutil.rmtree(home.path(), ignore_errors=True)

@@ -44,7 +44,8 @@ class Command(OperatorCommand):
             server.serve(
                 host,
                 port,
+                url,
                 worker=not no_worker,
-                token_url=url,
+                leave_token=True,
                 ready=lambda: print(*lines, sep="\n", flush=True),
             )

@@ -3,29 +3,50 @@
 (() => {
   const status = () => document.getElementById("ledger-status");
   const address = () => document.getElementById("screen")?.dataset.url ?? location.href;
-  const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
+  const pause = (milliseconds, signal) =>
+    new Promise((done) => {
+      setTimeout(done, signal.aborted ? 0 : milliseconds);
+      signal.addEventListener("abort", done);
+    });
   const FIELDS = "input[id], select[id], textarea[id]";
 
-  function replace(old, fresh) {
+  // What the person has typed, opened and scrolled to. The function that this returns puts it back.
+  function remember(old) {
     const focused = document.activeElement;
-    const typed = [...old.querySelectorAll(FIELDS)];
+    const caret = [focused.selectionStart, focused.selectionEnd];
+    const typed = [...old.querySelectorAll(FIELDS)].filter((field) => field.type !== "checkbox");
     const folds = [...old.querySelectorAll("details[id]")];
-    const top = old.scrollTop;
-    old.replaceWith(fresh);
-    for (const field of typed) {
-      const twin = document.getElementById(field.id);
-      if (twin && field.type !== "checkbox") twin.value = field.value;
-      if (!twin && field.id === "reason" && field.value) {
-        const lost = Object.assign(document.createElement("p"), { className: "dim" });
-        lost.textContent = `Your reason was not recorded: “${field.value}”`;
-        fresh.append(lost);
+    const scrolled = [old, ...old.querySelectorAll("article[id]")].map((box) => [box.id, box.scrollTop]);
+    const twin = ({ id }) => document.getElementById(id);
+    return (except) => {
+      for (const field of typed.filter((field) => !except?.contains(field))) {
+        if (twin(field)) twin(field).value = field.value;
+        else if (field.id === "reason" && field.value) {
+          const lost = Object.assign(document.createElement("p"), { className: "dim" });
+          lost.textContent = `Your reason was not recorded: “${field.value}”`;
+          document.getElementById("controls").append(lost);
+        }
       }
-    }
-    for (const fold of folds) document.getElementById(fold.id)?.toggleAttribute("open", fold.open);
-    if (focused.id) document.getElementById(focused.id)?.focus({ preventScroll: true });
-    fresh.scrollTop = top;
+      for (const fold of folds) if (!except?.contains(fold)) twin(fold)?.toggleAttribute("open", fold.open);
+      if (old.contains(focused) && !except) {
+        twin(focused)?.focus({ preventScroll: true });
+        if (caret[0] != null) twin(focused)?.setSelectionRange(...caret);
+      }
+      for (const [id, top] of scrolled) twin({ id })?.scrollTo(0, top);
+    };
+  }
+
+  function replace(old, fresh) {
+    const restore = remember(old);
+    old.replaceWith(fresh);
+    restore();
     htmx.process(fresh);
     fresh.dispatchEvent(new Event("sayso:replaced", { bubbles: true }));
+  }
+
+  function showWaiting(count) {
+    document.getElementById("waiting").textContent = +count || "";
+    document.title = (+count ? `(${count}) ` : "") + document.title.replace(/^\(\d+\) /, "");
   }
 
   async function refresh() {
@@ -35,7 +56,6 @@
     // The person moved on meanwhile, so this answer is about another gate.
     if (screen !== document.getElementById("screen") || document.querySelector(".htmx-request")) return false;
     if (!response.ok || response.redirected) throw new Error(response.statusText);
-    document.title = page.title;
     if (screen) screen.dataset.url = page.getElementById("screen").dataset.url;
     for (const old of document.querySelectorAll("[data-live]")) {
       const fresh = page.getElementById(old.id);
@@ -47,26 +67,40 @@
   }
 
   async function follow() {
-    let hidden = new AbortController();
-    // A browser allows few connections to one host, so a tab that is out of sight holds none.
-    document.addEventListener("visibilitychange", () => hidden.abort());
+    let shift = new AbortController();
+    let size = status().dataset.size;
+    document.addEventListener("visibilitychange", () => shift.abort());
     for (;;) {
-      hidden = new AbortController();
+      shift = new AbortController();
       try {
-        if (!document.hidden) {
-          const { changes, size } = status().dataset;
-          const response = await fetch(`${changes}?after=${size}`, { signal: hidden.signal });
-          if (response.redirected) return;
-          await refresh();
-          document.getElementById("offline").hidden = true;
-        }
-        await pause(500);
+        // A browser allows few connections to one host, so a tab that is out of sight holds none.
+        const after = document.hidden ? 0 : size;
+        const response = await fetch(`${status().dataset.changes}?after=${after}`, { signal: shift.signal });
+        if (response.redirected) return;
+        const news = await response.json();
+        showWaiting(news.waiting);
+        const live = document.querySelector("main[data-live], main [data-live]");
+        if (!document.hidden && (!live || (await refresh()))) size = news.size;
+        document.getElementById("offline").hidden = true;
+        await pause(document.hidden ? 15000 : 500, shift.signal);
       } catch {
-        await pause(hidden.signal.aborted ? 0 : 3000);
+        await pause(3000, shift.signal);
       }
     }
   }
 
+  // A comment or an assignment leaves the person on the same gate, with their reason half written.
+  document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+    const form = detail.requestConfig.elt.closest("#story form:not(#amendment)");
+    if (!form) return;
+    const restore = remember(document.getElementById("gate"));
+    document.addEventListener("htmx:afterSwap", () => restore(form), { once: true });
+  });
+  document.addEventListener("htmx:afterSwap", () => {
+    const waiting = document.getElementById("screen")?.dataset.waiting;
+    if (waiting) showWaiting(waiting);
+  });
   document.addEventListener("htmx:sendError", () => (document.getElementById("offline").hidden = false));
-  if (document.querySelector("main[data-live], main [data-live]")) follow();
+  showWaiting(document.getElementById("waiting").textContent);
+  follow();
 })();

@@ -3,6 +3,15 @@
   const $ = (selector) => document.querySelector(selector);
   const SETTLE_MILLISECONDS = 400;
   let listTop = 0;
+  let shown;
+  // How long the gate has been on the screen, which is recorded with its decision.
+  let looked = 0;
+  let lookingSince = performance.now();
+  const restartClock = () => ([looked, lookingSince] = [0, performance.now()]);
+  document.addEventListener("visibilitychange", () => {
+    if (document.hidden) looked += performance.now() - lookingSince;
+    lookingSince = performance.now();
+  });
 
   // A doubled key or click must not approve the gate that replaced the one it was meant for.
   // The other decisions need a written reason, so they cannot be doubled.
@@ -15,9 +24,14 @@
   }
 
   function lacking(button) {
+    // The edited values are on the screen, but it is the original that this would approve.
+    if (button.value === "approve" && $("#amend")?.open) {
+      return [$("#amend summary"), "Press Amend first, or close the amendment."];
+    }
     const needs = button.dataset.needs ?? "";
     if (needs.includes("reason") && !$("#reason").value.trim()) {
-      return [$("#reason"), `Write a reason to ${button.value}, then press Enter.`];
+      const verb = button.value === "rework" ? "send it back" : button.value;
+      return [$("#reason"), `Write a reason to ${verb}, then press Enter.`];
     }
     if (needs.includes("confirm") && !$("#confirm").checked) {
       return [$("#confirm"), "Tick the box to confirm, then press Enter."];
@@ -27,6 +41,7 @@
   document.addEventListener("click", (event) => {
     const button = event.target.closest("#decision button");
     if (!button) return;
+    $("#decision").milliseconds.value = Math.round(looked + performance.now() - lookingSince);
     const [field, hint] = lacking(button) ?? [];
     if (field) {
       event.preventDefault();
@@ -48,6 +63,14 @@
       if (!chosen) $("#hint").textContent = "Press Esc, then a, r or d.";
     } else if (event.target.matches("input, textarea, select")) {
       return;
+    } else if (event.key === "?") {
+      $("#keys").togglePopover();
+    } else if ($("#keys").matches(":popover-open")) {
+      return;
+    } else if (event.key === "/") {
+      event.preventDefault();
+      $("#search").focus();
+      $("#search").select();
     } else if (event.key === "j" || event.key === "k") {
       const rows = [...document.querySelectorAll(".row")];
       const at = rows.findIndex((row) => row.matches("[aria-current]"));
@@ -56,17 +79,23 @@
       chosen = $(`#decision [data-key="${event.key}"]`);
     } else if (/^[\p{L}\p{N}]$/u.test(event.key)) {
       // They are writing a reason. Left outside its box, its first "a" would approve the gate.
-      $("#reason")?.focus();
+      $("#reason, #afterword")?.focus();
     }
     if (chosen) event.preventDefault();
     if (chosen && !event.repeat) chosen.click();
   });
 
+  // The address names only the filters that are set.
+  document.addEventListener("htmx:configRequest", ({ detail: { elt, formData } }) => {
+    if (elt.id === "filters") for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+  });
+
   document.addEventListener("htmx:beforeSwap", (event) => {
     listTop = $("#list")?.scrollTop;
+    shown = $("#gate")?.dataset.live;
     const { xhr } = event.detail;
     // htmx would put the focus back in the next gate's reason, where the keys would type.
-    if (xhr.status < 400 && document.activeElement.closest("#decision")) document.activeElement.blur();
+    if (xhr.status < 400 && document.activeElement.closest("#screen form")) document.activeElement.blur();
     // A whole page in answer to a request for a part is a failure page: show its message.
     if (xhr.status >= 400 && xhr.response.startsWith("<!doctype")) {
       event.detail.shouldSwap = false;
@@ -81,11 +110,14 @@
   document.addEventListener("htmx:afterSwap", (event) => {
     if (event.target.id !== "screen") return;
     if (event.detail.requestConfig.verb === "post") settle();
+    if (shown !== $("#gate").dataset.live) restartClock();
     $("#list").scrollTop = listTop;
     $(".row[aria-current]")?.scrollIntoView({ block: "nearest" });
   });
 
   document.addEventListener("sayso:replaced", (event) => {
-    if (event.target.id === "gate") settle();
+    if (event.target.id !== "gate") return;
+    settle();
+    restartClock();
   });
 })();

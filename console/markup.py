@@ -1,0 +1,59 @@
+"""Turns anyone's text into HTML that shows all of it, and does nothing else."""
+
+import json
+import re
+from typing import Any
+
+import regex
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from sayso import text as plain
+
+_HIDDEN_RUN = regex.compile(rf"({plain.HIDDEN.pattern})\1*", flags=regex.VERSION1)
+_BLANK_LINES = regex.compile(r"(?:\n[ \t]*+){5,}+|[ \t]{200,}+")
+
+
+def exact(value: object) -> SafeString:
+    """Anyone's text, escaped, with every hidden character drawn."""
+    return mark_safe(_BLANK_LINES.sub(_draw_gap, _HIDDEN_RUN.sub(_draw_hidden, escape(value))))
+
+
+def _draw_hidden(run: regex.Match[str]) -> str:
+    times = f" ×{len(run[0]):,}" if len(run[0]) > 1 else ""
+    return f'<mark class="unseen">{plain.code_point(run[1])}{times}</mark>'
+
+
+def _draw_gap(gap: regex.Match[str]) -> str:
+    """A long gap could pass for the end of the text."""
+    what = (
+        plain.count(gap[0].count("\n"), "line break")
+        if "\n" in gap[0]
+        else f"{len(gap[0]):,} spaces"
+    )
+    return f' <mark class="unseen">{what}</mark>' + ("\n" if "\n" in gap[0] else " ")
+
+
+def prose(value: str) -> SafeString:
+    """As `exact`, for text in which a Windows line ending means nothing."""
+    return exact(value.replace("\r\n", "\n").strip("\n"))
+
+
+def ticks(value: str) -> SafeString:
+    """As `exact`, with `this` set as code."""
+    return mark_safe(
+        re.sub(
+            r"(?<!`)(`{1,2})(?!`)(.+?)(?<!`)\1(?!`)",
+            r"<code>\2</code>",
+            exact(value),
+            flags=re.DOTALL,
+        )
+    )
+
+
+def literal(value: Any) -> SafeString:
+    """A JSON value. A string shows bare, unless it could be taken for something else."""
+    odd = r"""$|["\[{\s]|(?s:.*)\s\Z|(true|false|null|[-+.\deE]+)\Z"""
+    if isinstance(value, str):
+        return format_html('"{}"', exact(value)) if re.match(odd, value) else exact(value)
+    return exact(json.dumps(value, ensure_ascii=False, indent=2))

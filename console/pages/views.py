@@ -1,0 +1,87 @@
+"""Which gates the queue lists: a view, narrowed by the filters in the address."""
+
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+
+from console.pages import paging
+from ledger import reviewers
+from ledger.models import Gate, User
+from sayso.moves import UNDECIDED
+
+FILTERS = ("q", "kind", "agent", "team", "project", "risk", "rule")
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    title: str
+    gates: QuerySet[Gate]
+    empty: str
+    help: str
+
+
+def _views(user: User) -> list[View]:
+    """Open gates come oldest first, and settled ones latest first."""
+    oldest = Gate.objects.order_by("id")
+    arriving = (
+        "Gates appear here as agents ask. Start a run with `sayso run issue.md`, "
+        "or have an agent post to `/api/v1/gates`."
+    )
+    mine = reviewers.waiting_for(user).order_by("id")
+    return [
+        *[View("mine", "Needs me", mine, "Nothing needs you.", arriving)] * user.may_decide,
+        View("team", "Team", oldest.filter(state="pending"), "No gate is waiting.", arriving),
+        View(
+            "deferred",
+            "Deferred",
+            oldest.filter(state="deferred"),
+            "Nothing is deferred.",
+            "Press `d` on a gate to put it off. It comes back by itself, before it expires.",
+        ),
+        View(
+            "decided",
+            "Decided",
+            Gate.objects.exclude(state__in=UNDECIDED).order_by("-changed_at"),
+            "Nothing has been decided yet.",
+            "Every gate that is approved, rejected, withdrawn or expired stays here.",
+        ),
+        View(
+            "follow",
+            "Follow up",
+            oldest.filter(follow_up=True),
+            "Nothing to follow up.",
+            "Unused approvals, unknown outcomes and quorums that cannot be met come here.",
+        ),
+    ]
+
+
+class Listing:
+    def __init__(self, request: HttpRequest, user: User) -> None:
+        self.views = _views(user)
+        self.view = next(
+            (v for v in self.views if v.name == request.GET.get("view")), self.views[0]
+        )
+        self.start = paging.number(request, "start") or 0
+        self.filters = paging.filters(request, FILTERS)
+        self.gates = self.narrow(self.view.gates)
+
+    def narrow(self, gates: QuerySet[Gate]) -> QuerySet[Gate]:
+        exact = dict(self.filters)
+        for word in exact.pop("q", "").split()[:10]:
+            found = Q(summary__icontains=word) | Q(target__icontains=word) | Q(kind=word.lower())
+            number = word.removeprefix("#")
+            by_id = Q(pk=int(number)) if number.isdecimal() and len(number) < 19 else Q()
+            gates = gates.filter(found | Q(agent=word.lower()) | by_id)
+        if team := exact.pop("team", ""):
+            gates = gates.filter(Q(team=team) | Q(escalated_to=team))
+        return gates.filter(**exact)
+
+    def query(self, view: View | None = None, start: int | None = None) -> str:
+        """The address of this list, or of another view or page under the same filters."""
+        start = (0 if view else self.start) if start is None else start
+        name = "" if (view := view or self.view) is self.views[0] else view.name
+        given = {key: v for key, v in {"view": name, **self.filters, "start": start}.items() if v}
+        return f"?{urlencode(given)}" if given else ""

@@ -1,0 +1,28 @@
+// What every page does: tells the server its time zone, and eases its menus and forms.
+(() => {
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  document.cookie = `zone=${zone}; path=/; max-age=31536000; samesite=lax`;
+  // Reloading the answer to a form must not send the form again.
+  history.replaceState(history.state, "", location.href);
+
+  function closeMenus(except) {
+    for (const menu of document.querySelectorAll(".menu[open]")) if (!menu.contains(except)) menu.open = false;
+  }
+
+  document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
+  // What a preview offers to save is the text as it was previewed.
+  document.addEventListener("input", ({ target }) => target.id === "source" && document.getElementById("saving")?.remove());
+  // A fold that holds a form is opened in order to type in it.
+  document.addEventListener("click", ({ target }) => {
+    const fold = target.closest("summary")?.parentElement;
+    if (fold?.matches(".amend:not([open])")) setTimeout(() => fold.querySelector("textarea, input[id]").focus());
+  });
+  document.addEventListener("click", async ({ target }) => {
+    closeMenus(target);
+    if (!target.dataset.copies) return;
+    const secret = document.getElementById(target.dataset.copies);
+    getSelection().selectAllChildren(secret);
+    // There is no clipboard over plain HTTP, and then the selection has to do.
+    await navigator.clipboard?.writeText(secret.textContent).then(() => (target.textContent = "Copied"));
+  });
+})();
