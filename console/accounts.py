@@ -4,6 +4,7 @@ import time
 from typing import Any, cast
 
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.internal.flows.reauthentication import raise_if_reauthentication_required
 from allauth.account.signals import password_changed, password_set
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.mfa.models import Authenticator
@@ -18,7 +19,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from console import failures
-from ledger import links, log, people
+from ledger import links, log, passkeys, people
 from ledger.models import Link, User
 from sayso.errors import BadInput, Forbidden
 
@@ -86,6 +87,11 @@ def _refusal(request: HttpRequest, why: str) -> Exception:
     return cast(Exception, ImmediateHttpResponse(failures.respond(request, 403, why)))
 
 
+def require_fresh_sign_in(request: HttpRequest) -> None:
+    """Sends the person to confirm that it is them, unless they just have."""
+    raise_if_reauthentication_required(request, app="allauth.account")
+
+
 def reset(name: str, *, actor: str) -> str:
     """Ends every way in that they have, and returns the secret of a link for a new password."""
     with log.writing():
@@ -97,12 +103,14 @@ def reset(name: str, *, actor: str) -> str:
         for model in (Authenticator, SocialAccount):
             model.objects.filter(user=user).delete()
         log.append("user.reset", actor, data={"user": user.username})
+        people.change_user(name, identity="", actor=actor)
+        passkeys.remove_lost(user, actor=actor)
         return links.issue(user)
 
 
-def _record(user: User, what: str, **data: str) -> None:
+def _record(user: User, what: str) -> None:
     with log.writing():
-        log.append("user.secured", user.actor, data={"what": what, **data})
+        log.append("user.secured", user.actor, data={"what": what})
 
 
 @receiver(user_logged_in)
@@ -126,4 +134,5 @@ def _second_factor(signal: Any, user: User, authenticator: Any, **_: Any) -> Non
 @receiver(social_account_added)
 def _identity(sociallogin: Any, **_: Any) -> None:
     Link.objects.filter(user=sociallogin.user).delete()
-    _record(sociallogin.user, "connected single sign-on", identity=sociallogin.account.uid)
+    user = sociallogin.user
+    people.change_user(user.username, identity=sociallogin.account.uid, actor=user.actor)

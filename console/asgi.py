@@ -77,7 +77,7 @@ class Application:
         if not response.streaming:
             await send({"type": "http.response.body", "body": response.content})
             return
-        # Only files stream, so any thread can read the next part.
+        # No stream keeps a query open, so any thread can read the next part.
         response.block_size = 1 << 18
         parts: Iterator[bytes] = iter(response)
         loop = asyncio.get_running_loop()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ledger import blobs
 from sayso.errors import NotFound
+from sayso.sentences import REDACTED
 from sayso.text import readable
 
 _PART_LINES = 500
@@ -43,12 +44,18 @@ class Part(NamedTuple):
         return len(self.file.lines) - self.next
 
 
-@lru_cache(maxsize=4)
 def files(digest: str) -> list[File]:
+    if (patch := blobs.get(digest)) == REDACTED.encode():
+        return [File(0, REDACTED)]
+    return _parse(patch)
+
+
+@lru_cache(maxsize=4)
+def _parse(patch: bytes) -> list[File]:
     found: list[File] = []
     old = new = 0
     # Only \n ends a line for git; a carriage return or form feed is part of one.
-    for row in readable(blobs.get(digest)).split("\n")[:-1]:
+    for row in readable(patch).split("\n")[:-1]:
         if row.startswith("diff --git "):
             # The two names are the same, unless the lines below say that it was renamed.
             names = row.removeprefix("diff --git ")

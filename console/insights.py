@@ -71,7 +71,7 @@ class Reviewing:
             first + timedelta(days=n): Tally() for n in range((today - first).days + 1)
         }
         zone = timezone.get_current_timezone()
-        rows = Decision.objects.filter(time__gte=since).exclude(decision="defer")
+        rows = Decision.objects.filter(time__gte=since, decision__in=["approve", "reject"])
         columns = ("decision", "actor", "time", "bulk", "milliseconds")
         for decision, actor, time, bulk, milliseconds, rule, asked in rows.values_list(
             *columns, "gate__rule", "gate__created_at"

@@ -12,9 +12,10 @@ from django.utils import timezone
 from django_htmx.http import HttpResponseClientRefresh
 from requests import RequestException
 
-from console import failures
+from console import ceremonies, failures
 from ledger import trust
 from sayso.errors import LedgerBroken, SaysoError
+from sayso.passkeys import PasskeyNeeded
 
 logger = logging.getLogger(__name__)
 _POLICY = (
@@ -41,6 +42,8 @@ class Boundary:
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, PasskeyNeeded):
+            return ceremonies.ask(request, error.statements)
         if isinstance(error, LedgerBroken):
             trust.raise_alarm(error)
         if isinstance(error, SaysoError):

@@ -32,12 +32,6 @@ class Delivery(models.Model):
     error = models.TextField()
 
 
-class Cursor(models.Model):
-    """The first entry that the outbox has not looked at."""
-
-    next = models.BigIntegerField()
-
-
 class Remembered(models.Model):
     """The table of Django's database cache, so that every web process shares its rate limits."""
 

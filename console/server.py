@@ -21,12 +21,14 @@ from console.asgi import Application
 from console.child_worker import ChildWorker
 from console.notices import outbox
 from console.notices.deliveries import Postmaster
-from ledger import checkpoints, log
+from ledger import checkpoints, log, search
 from sayso.errors import LedgerBroken, SaysoError
 
 logger = logging.getLogger(__name__)
 _CONNECTIONS = 16384
 _PAUSE = 0.25
+# A search catches up for itself, so this need only keep it from falling far behind.
+_INDEXING_PAUSE = 5
 
 
 def claim_port(host: str, port: int) -> int:
@@ -63,7 +65,8 @@ def serve(
 async def _serve(
     host: str, port: int, url: str, start: int, token_url: str | None, ready: Callable[[], None]
 ) -> None:
-    news, to_sign, to_post = feed.Feed(), threading.Event(), threading.Event()
+    news = feed.Feed()
+    to_sign, to_post, to_index = followers = [threading.Event() for _ in range(3)]
     postmaster = Postmaster(url, to_post.set)
 
     def sign() -> None:
@@ -75,9 +78,10 @@ async def _serve(
         finally:
             news.publish([feed.CHECKPOINT])
 
-    _background(lambda: feed.follow(news, start, [to_sign, to_post]))
+    _background(lambda: feed.follow(news, start, followers))
     _background(lambda: _repeat("Signing a checkpoint", sign, to_sign))
     _background(lambda: _repeat("Sending notices", postmaster.round, to_post))
+    _background(lambda: _repeat("Indexing", search.catch_up, to_index, _INDEXING_PAUSE))
     server = Server(
         Application(news),
         address=host,
@@ -110,7 +114,9 @@ def _accepts(host: str, port: int) -> bool:
     return False
 
 
-def _repeat(name: str, chore: Callable[[], float | None], called: threading.Event) -> None:
+def _repeat(
+    name: str, chore: Callable[[], float | None], called: threading.Event, pause: float = _PAUSE
+) -> None:
     """Does the chore whenever it is called for, and after any seconds that it returns."""
     while True:
         called.clear()
@@ -123,7 +129,7 @@ def _repeat(name: str, chore: Callable[[], float | None], called: threading.Even
             logger.warning("%s failed, and will be tried again: %s", name, error)
             connection.close()
             seconds = 1
-        time.sleep(_PAUSE)
+        time.sleep(pause)
         called.wait(seconds)
 
 

@@ -5,6 +5,7 @@ from django.views.generic import RedirectView
 
 from console.api import router
 from console.pages import (
+    audit,
     decisions,
     diffs,
     entrance,
@@ -12,12 +13,13 @@ from console.pages import (
     insights,
     ledger,
     queue,
+    redaction,
     remarks,
     runs,
     stops,
 )
 from console.pages.settings import account as own_account
-from console.pages.settings import agents, notifications, people, policy
+from console.pages.settings import agents, notifications, passkeys, people, policy
 
 urlpatterns = [
     path("", queue.queue, name="queue"),
@@ -34,13 +36,21 @@ urlpatterns = [
     path("agents/stop/", stops.stop_all, name="stop_all"),
     path("agents/resume/", stops.resume_all, name="resume_all"),
     path("diffs/<str:digest>/", diffs.more, name="diff"),
-    path("ledger/", ledger.entries, name="ledger"),
+    path("ledger/", audit.inquire, name="ledger"),
+    path("ledger/gates.csv", audit.spreadsheet, name="spreadsheet"),
+    path("ledger/gates/<int:gate_id>/", audit.timeline, name="timeline"),
+    path("ledger/gates/<int:gate_id>/receipt/", audit.receipt, name="receipt"),
+    path("ledger/report/", audit.report, name="report"),
+    path("ledger/redact/", redaction.redact, name="redact"),
+    path("ledger/alarm/", ledger.lift_alarm, name="lift_alarm"),
+    path("ledger/entries/", ledger.entries, name="entries"),
     path("ledger/<int:index>/", ledger.entry, name="entry"),
     path("ledger/blobs/<str:digest>/", ledger.blob, name="blob"),
-    path("ledger/export/", ledger.export, name="export"),
+    path("ledger/export/", audit.export, name="export"),
     path("ledger/changes/", ledger.changes, name="changes"),
     path("insights/", insights.insights, name="insights"),
     path("settings/", own_account.page, name="settings"),
+    path("settings/passkeys/new/", passkeys.add, name="add_passkey"),
     path("settings/people/", people.page, name="people"),
     path("settings/agents/", agents.page, name="agents"),
     path("settings/policy/", policy.page, name="policy"),

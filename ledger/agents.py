@@ -32,12 +32,14 @@ def find(name: str) -> Agent:
 def describe(agent: Agent) -> dict[str, Any]:
     """As an entry has it."""
     owner = agent.owner and agent.owner.username
-    return {"agent": agent.name, "owner": owner, "kinds": agent.kinds}
+    return {"agent": agent.name, "owner": owner, "kinds": agent.kinds, "watcher": agent.watcher}
 
 
-def add_agent(name: str, owner: User | None, kinds: Sequence[str] = (), *, actor: str) -> str:
+def add_agent(
+    name: str, owner: User | None, kinds: Sequence[str] = (), *, watcher: bool = False, actor: str
+) -> str:
     """Returns its first token."""
-    agent = Agent(name=checked(Name, name, "The agent's name"))
+    agent = Agent(name=checked(Name, name, "The agent's name"), watcher=watcher)
     with log.writing():
         if Agent.objects.filter(name=agent.name).exists():
             raise BadInput(f"There is an agent named {agent.name} already.")
@@ -97,6 +99,7 @@ class Caller(NamedTuple):
     name: str
     owner: str | None
     kinds: list[str]
+    watcher: bool = False
 
     @property
     def actor(self) -> str:
@@ -106,23 +109,25 @@ class Caller(NamedTuple):
 def authenticate(secret: str) -> Caller | None:
     """Raises Forbidden for an agent that nobody answers for any more."""
     statement = """SELECT token.id, used_at > %s, agent.name, owner.username, owner.is_active,
-        CAST(agent.kinds AS text)
+        CAST(agent.kinds AS text), agent.watcher
         FROM ledger_token AS token JOIN ledger_agent AS agent ON agent.id = agent_id
         LEFT JOIN ledger_user AS owner ON owner.id = agent.owner_id
         WHERE digest = %s AND (ends_at IS NULL OR ends_at > %s)"""
     now = timezone.now()
     found = sql.rows(statement, now - _USE_PRECISION, canonical.digest(secret.encode()), now)
-    for token, just_used, name, owner, active, kinds in found:
+    for token, just_used, name, owner, active, kinds, watcher in found:
         if owner and not active:
             raise Forbidden(f"{name}'s owner is deactivated. An admin can give it another.")
         if not just_used:
             sql.update("ledger_token", token, {"used_at": now})
-        return Caller(name, owner, json.loads(kinds))
+        return Caller(name, owner, json.loads(kinds), bool(watcher))
     return None
 
 
 def requester(agent: Caller, kind: str) -> Requester:
     """Raises Forbidden if this agent may not ask about that kind of action."""
+    if agent.watcher:
+        raise Forbidden("This token can only read the ledger's checkpoints and proofs.")
     # An agent that was added before there was anyone to own it is the first admin's.
     owner = agent.owner or getattr(people.first_admin(), "username", None)
     asking = Requester(agent.actor, agent.name, f"user:{owner}" if owner else None, agent.kinds)

@@ -46,13 +46,15 @@ class InForce:
                     state__in=OPEN, approvers__contains=f" {grants.origin(index)} "
                 )
                 if grant.used + held.count() < grant.given.uses:
-                    granted = Granted(grant=index, by=giver, until=grant.given.expires_at)
+                    granted = Granted(grant=index, by=giver, until=grant.expires_at)
                     stories.record(moment, "gate.granted", SAYSO, data=granted)
 
     def reassess(self, moment: Moment, action: Action) -> bool:
         story, now = moment
         authority = self.authority(story, action, now)
-        assessed = self.assess(authority.asked, story.opened.owner)
+        assessed = self.assess(
+            Asked(action, story.opened.agent, story.opened.project), story.opened.owner
+        )
         dropped = story.approvals.keys() - authority.approvals.keys()
         if story.assignee and not authority.counts(story.assignee, now):
             dropped.add(story.assignee)

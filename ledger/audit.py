@@ -3,14 +3,16 @@
 from collections.abc import Callable
 
 from ledger import blobs, checkpoints, log, projections, trust
+from ledger.models import Alarm
+from ledger.remarks import written
 from sayso.chain import Chain
-from sayso.errors import LedgerBroken
+from sayso.errors import BadInput, LedgerBroken, Refused
 from sayso.notes import Checkpoint
 from sayso.replay import Replay
 
 
 def verify(*others: Callable[[], None]) -> Checkpoint:
-    """A failure raises the alarm, which stops decisions and redemptions. A success clears it."""
+    """A failure raises the alarm, which stops decisions and redemptions."""
     try:
         _verify_entries()
         for check in (projections.verify, *others):
@@ -18,20 +20,32 @@ def verify(*others: Callable[[], None]) -> Checkpoint:
     except LedgerBroken as error:
         trust.raise_alarm(error)
         raise
-    trust.clear_alarm()
     return checkpoints.sign()
 
 
+def lift_alarm(*others: Callable[[], None], reason: str, actor: str) -> None:
+    """Only once everything verifies again, and with an entry that says what was wrong."""
+    if not (reason := written(reason)):
+        raise BadInput("Say what was wrong, and what you did about it.")
+    if trust.alarm() is None:
+        raise Refused("sound", "There is no alarm to lift.")
+    verify(*others)
+    with log.writing():
+        if cause := trust.alarm():
+            Alarm.objects.all().delete()
+            said = {"cause": cause.encode(), "reason": reason.encode()}
+            log.append("alarm.cleared", actor, blobs=said)
+
+
 def _verify_entries() -> None:
-    last = checkpoints.last()
-    chain = Chain(trust.verifier(), [last] if last else [])
-    replay = Replay()
-    for entry, _ in checkpoints.follow(chain, log.size()):
+    last, replay = checkpoints.last(), Replay()
+    size = log.size()
+    for entry, _ in checkpoints.follow(Chain(trust.fresh_keys(), [last] if last else []), size):
         try:
-            blobs.get_many(entry.blobs.values())
+            blobs.get_many(entry.blobs.values(), named_in=entry.index)
         except LedgerBroken as error:
             raise LedgerBroken(f"Entry {entry.index}: {error}") from None
         replay.add(entry)
     for digest in replay.wants:
-        replay.supply(blobs.get_many([digest]))
+        replay.supply(blobs.stored([digest]))
     replay.finish()

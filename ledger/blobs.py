@@ -4,9 +4,11 @@ from collections.abc import Collection, Mapping
 
 from django.utils.encoding import force_bytes
 
-from ledger import sql
+from ledger import sql, trust
 from sayso import canonical
+from sayso.entries import Entry
 from sayso.errors import LedgerBroken
+from sayso.sentences import REDACTED
 
 
 def put(contents: Mapping[str, bytes]) -> dict[str, str]:
@@ -27,19 +29,55 @@ def get(digest: str) -> bytes:
     return get_many([digest])[digest]
 
 
-def get_many(digests: Collection[str]) -> dict[str, bytes]:
-    rows = (
-        sql.rows(
-            f"SELECT digest, content FROM ledger_blob WHERE digest IN ({sql.places(digests)})",
-            *digests,
-        )
-        if digests
-        else []
-    )
-    found = {digest: force_bytes(content) for digest, content in rows}
-    for digest in digests:
-        if digest not in found:
-            raise LedgerBroken(f"Blob {digest} is missing.")
-        if canonical.digest(found[digest]) != digest:
+def get_many(digests: Collection[str], named_in: int = 0) -> dict[str, bytes]:
+    """A redacted one is given as a stand-in of the same form. With `named_in`, only a redaction
+    that came after that entry excuses a blob."""
+    found = stored(digests)
+    gone = redactions({*digests} - found.keys(), named_in)
+    return found | {digest: _stand_in(entry) for digest, entry in gone.items()}
+
+
+def stored(digests: Collection[str]) -> dict[str, bytes]:
+    """Those of them that are there."""
+    statement = f"SELECT digest, content FROM ledger_blob WHERE digest IN ({sql.places(digests)})"
+    found = {
+        d: force_bytes(content) for d, content in (sql.rows(statement, *digests) if digests else [])
+    }
+    for digest, content in found.items():
+        if canonical.digest(content) != digest:
             raise LedgerBroken(f"Blob {digest} was altered: its content has another digest.")
     return found
+
+
+def origin(digest: str) -> str:
+    """That of the entry which redacts it."""
+    return f"blob:{digest}"
+
+
+def redactions(missing: Collection[str], named_in: int = 0) -> dict[str, Entry]:
+    """The signed entry that accounts for each of these being absent."""
+    found = {}
+    for digest in missing:
+        where = "origin = %s AND type = 'blob.redacted' ORDER BY idx DESC LIMIT 1"
+        rows = sql.rows(f"SELECT leaf, idx FROM ledger_entry WHERE {where}", origin(digest))
+        entry = rows and trust.decode(force_bytes(rows[0][0]), rows[0][1])
+        if (
+            not entry
+            or entry.index < named_in
+            or (entry.type, entry.data.get("blob")) != ("blob.redacted", digest)
+        ):
+            raise LedgerBroken(f"Blob {digest} is missing.")
+        found[digest] = entry
+    return found
+
+
+def _stand_in(redaction: Entry) -> bytes:
+    forms = {
+        "action": {"kind": redaction.data["kind"], "target": REDACTED, "params": {}},
+        "claims": {"summary": REDACTED},
+        "brief": {"reasoning": REDACTED},
+        "facts": {"note": REDACTED},
+        "answer": {},
+    }
+    form = forms.get(redaction.data["name"])
+    return REDACTED.encode() if form is None else canonical.dumps(form)

@@ -8,31 +8,44 @@ from ledger import home, log, signing, trust
 from sayso.chain import Chain
 from sayso.entries import Entry
 from sayso.errors import LedgerBroken
+from sayso.keyring import Keyring
 from sayso.merkle import Frontier, Subtree
 from sayso.notes import Checkpoint
 
 
 def last() -> Checkpoint | None:
     note = home.read(trust.CHECKPOINT)
-    return None if note is None else Checkpoint.open(note, trust.verifier())
+    try:
+        return None if note is None else trust.keys().open(note, remembered=True)
+    except LedgerBroken:
+        # Another process may have changed the key.
+        return trust.fresh_keys().open(note or "", remembered=True)
 
 
 def sign() -> Checkpoint:
     """Verify the entries since the last checkpoint, and cover them. O(new entries + log n)."""
     with home.locked(trust.CHECKPOINT):
         try:
-            before = last()
-            chain = _resume(before)
-            for _ in follow(chain, log.size()):
-                pass
+            checkpoint = extend(before := last())
         except LedgerBroken as error:
             trust.raise_alarm(error)
             raise
-        if before and before.size == chain.tree.size:
-            return before
-        checkpoint = Checkpoint.sign(chain.tree.size, chain.tree.root(), signing.signer())
-        home.write(home.path(trust.CHECKPOINT), checkpoint.note)
+        if checkpoint != before:
+            home.write(home.path(trust.CHECKPOINT), checkpoint.note)
         return checkpoint
+
+
+def extend(before: Checkpoint | None) -> Checkpoint:
+    """One that covers the log as this connection sees it."""
+    # No change of key can fall between reading the size and signing, or its old key would be gone.
+    with home.locked(signing.KEY):
+        size, keys = log.size(), trust.fresh_keys()
+        chain = _resume(before, keys)
+        for _ in follow(chain, size):
+            pass
+        if before and before.size == size:
+            return before
+        return Checkpoint.sign(size, chain.tree.root(), signing.signer(keys.current))
 
 
 def follow(chain: Chain, size: int) -> Iterator[tuple[Entry, str]]:
@@ -48,9 +61,9 @@ def follow(chain: Chain, size: int) -> Iterator[tuple[Entry, str]]:
     chain.finish()
 
 
-def _resume(before: Checkpoint | None) -> Chain:
+def _resume(before: Checkpoint | None, keys: Keyring) -> Chain:
     if before is None:
-        return Chain(trust.verifier(), [])
+        return Chain(keys, [])
     tree = Frontier.load(before.size, log.read_hashes)
     [prev] = log.read_hashes([Subtree(0, before.size - 1)])
-    return Chain(trust.verifier(), [before], tree, prev.hex())
+    return Chain(keys, [before], tree, prev.hex())

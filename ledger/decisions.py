@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.utils import timezone
 from pydantic import ValidationError
 
-from ledger import agents, assessments, gates, grants, log, policies, records, sql, stories, trust
+from ledger import agents, assessments, gates, grants, log, policies, records, stories, trust
 from ledger.models import User
+from ledger.passkeys import require_signature
 from ledger.remarks import written
 from ledger.reviewers import PRESETS, Reviewer, suits_bulk
 from ledger.stories import Moment
@@ -18,6 +18,7 @@ from sayso.errors import BadInput, Forbidden, Refused
 from sayso.grants import NEVER_GRANTED, Given
 from sayso.matching import Match, fits
 from sayso.moves import Amended, Choice, Decided
+from sayso.passkeys import Assertion, approval_statement, grant_statement
 from sayso.rules import HIGH_RISK
 from sayso.schema import explain
 from sayso.story import Story
@@ -40,6 +41,7 @@ def decide(
     rework: bool = False,
     bulk: bool = False,
     milliseconds: int | None = None,
+    assertion: Assertion | None = None,
 ) -> Story:
     """`digest` is the one that the person was shown. `preset` stands in for a missing reason, on a
     routine approval only. `answer` is what they supplied, for a gate that asks for something."""
@@ -54,8 +56,16 @@ def decide(
             raise BadInput(f"Write a reason to {decision}. It is sent to the agent.")
         if rework and not (decision == "reject" and story.ours and story.opened.kind == "push"):
             raise BadInput("Only the rejection of a run's push can send it back for rework.")
+        contents = {"reason": (reason or preset).encode()}
+        if answer:
+            contents["answer"] = canonical.dumps(dict(answer))
+        signed = {}
+        if decision == "approve":
+            signed = require_signature(
+                user, lambda: approval_statement(story.opening, _digests(contents)), assertion
+            )
         decided = Decided(
-            **dict(story.bound),
+            **dict(story.bound(user.identity)) | signed,
             decision=decision,
             preset=not reason,
             until=_return_time(story, moment.now, until) if decision == "defer" else None,
@@ -63,12 +73,12 @@ def decide(
             bulk=bulk,
             milliseconds=milliseconds,
         )
-        contents = {"reason": (reason or preset).encode()}
-        if answer:
-            contents["answer"] = canonical.dumps(dict(answer))
-        entry = stories.record(moment, "gate.decided", user.actor, data=decided, blobs=contents)
-        sql.insert("ledger_decision", stories.decision_columns(entry))
+        stories.record(moment, "gate.decided", user.actor, data=decided, blobs=contents)
         return story
+
+
+def _digests(contents: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: canonical.digest(content) for name, content in contents.items()}
 
 
 def revoke(gate: int, *, user: User, digest: str, reason: str) -> Story:
@@ -80,7 +90,9 @@ def revoke(gate: int, *, user: User, digest: str, reason: str) -> Story:
         if not (reason := written(reason)):
             raise BadInput("Write a reason to revoke. It is sent to the agent.")
         contents = {"reason": reason.encode()}
-        stories.record(moment, "gate.revoked", user.actor, data=story.bound, blobs=contents)
+        stories.record(
+            moment, "gate.revoked", user.actor, data=story.bound(user.identity), blobs=contents
+        )
         return story
 
 
@@ -99,7 +111,7 @@ def amend(
         if successor.state == "denied":
             raise BadInput(f"The rule “{successor.terms.rule}” would deny the amended action.")
         reason = written(reason) or "Changed " + ", ".join(record.changes_to(request.action))
-        amended = Amended(**dict(story.bound), successor=successor.gate)
+        amended = Amended(**dict(story.bound(user.identity)), successor=successor.gate)
         contents = {"reason": reason.encode()}
         stories.record(moment, "gate.amended", user.actor, data=amended, blobs=contents)
         return successor
@@ -151,7 +163,14 @@ def _return_time(story: Story, now: datetime, until: datetime | None) -> datetim
 
 
 def give_grant(
-    *, user: User, agent: str, match: Match, uses: int, seconds: int, reason: str
+    *,
+    user: User,
+    agent: str,
+    match: Match,
+    uses: int,
+    seconds: int,
+    reason: str,
+    assertion: Assertion | None = None,
 ) -> int:
     """Returns the grant. It also approves the gates that it covers and that are waiting now."""
     trust.require_sound()
@@ -166,11 +185,16 @@ def give_grant(
     with log.writing():
         agents.find(agent)
         _require_grantable(match)
-        now = timezone.now()
-        given = Given(agent=agent, uses=uses, expires_at=now + timedelta(seconds=seconds))
-        scope = canonical.dumps(match.model_dump(mode="json"))
-        contents = {"match": scope, "reason": reason.encode()}
-        entry = log.append("grant.given", user.actor, data=given, blobs=contents, time=now)
+        scope = {"agent": agent, "uses": uses, "seconds": seconds}
+        contents = {
+            "match": canonical.dumps(match.model_dump(mode="json")),
+            "reason": reason.encode(),
+        }
+        signed = require_signature(
+            user, lambda: grant_statement(scope, _digests(contents)), assertion
+        )
+        given = Given.model_validate(scope | signed | {"identity": user.identity or None})
+        entry = log.append("grant.given", user.actor, data=given, blobs=contents)
         assessments.reassess_open_gates(agent)
         return entry.index
 

@@ -7,13 +7,21 @@ from django.apps import apps
 from django.db import connection, transaction
 
 from ledger import roles
-from ledger.models import AppendOnly, Entry
+from ledger.models import AppendOnly, Blob, Entry
 from sayso.entries import SIGNED_TYPES
 from sayso.errors import SaysoError
 
 _NOT_NEXT = "NEW.idx <> COALESCE((SELECT MAX(idx) FROM ledger_entry), -1) + 1"
+_UNREDACTED = (
+    "NOT EXISTS (SELECT 1 FROM ledger_entry "
+    "WHERE origin = 'blob:' || OLD.digest AND type = 'blob.redacted')"
+)
 _FUNCTIONS = {
     "sayso_refuse": "BEGIN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END",
+    "sayso_redact": f"""BEGIN
+        IF {_UNREDACTED} THEN RAISE EXCEPTION 'ledger_blob is append-only'; END IF;
+        RETURN OLD;
+    END""",
     "sayso_admit": f"""BEGIN
         IF {_NOT_NEXT} THEN RAISE EXCEPTION 'ledger_entry is append-only, without gaps'; END IF;
         IF NEW.type IN ({", ".join(f"'{name}'" for name in sorted(SIGNED_TYPES))})
@@ -86,11 +94,13 @@ def _postgres_clauses(model: type[AppendOnly]) -> dict[str, str]:
     """Spelt as pg_get_triggerdef spells them, so that `check` can compare."""
     table = model._meta.db_table
     clauses = {
-        "append_only": f"BEFORE DELETE OR UPDATE OR TRUNCATE ON {table} "
+        "append_only": f"BEFORE {'DELETE OR ' * (model is not Blob)}UPDATE OR TRUNCATE ON {table} "
         "FOR EACH STATEMENT EXECUTE FUNCTION sayso_refuse()"
     }
     if model is Entry:
         clauses["admit"] = f"BEFORE INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION sayso_admit()"
+    if model is Blob:
+        clauses["redact"] = f"BEFORE DELETE ON {table} FOR EACH ROW EXECUTE FUNCTION sayso_redact()"
     return clauses
 
 
@@ -102,8 +112,9 @@ def _sqlite_clauses(model: type[AppendOnly]) -> dict[str, str]:
     collides = " OR ".join(f"EXISTS (SELECT 1 FROM {table} WHERE {k} = NEW.{k})" for k in keys)
     if model is Entry:
         collides += f" OR {_NOT_NEXT}"
+    unless_redacted = f"WHEN {_UNREDACTED} " * (model is Blob)
     return {
         "no_update": f"BEFORE UPDATE ON {table} {refuse}",
-        "no_delete": f"BEFORE DELETE ON {table} {refuse}",
+        "no_delete": f"BEFORE DELETE ON {table} {unless_redacted}{refuse}",
         "no_replace": f"BEFORE INSERT ON {table} WHEN {collides} {refuse}",
     }

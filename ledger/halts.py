@@ -3,7 +3,7 @@
 from ledger import log
 from ledger.models import User
 from sayso.entries import Entry
-from sayso.errors import Forbidden
+from sayso.errors import BadInput, Forbidden
 
 _STOPPED, _RESUMED = "agents.stopped", "agents.resumed"
 
@@ -22,9 +22,16 @@ def stop(user: User) -> None:
             log.append(_STOPPED, user.actor)
 
 
-def resume(user: User) -> None:
+def stop_for_review(*, actor: str) -> None:
+    """After a restore, which may have brought back people, tokens and rules that were done with."""
+    log.append(_STOPPED, actor, data={"review": True})
+
+
+def resume(user: User, *, reviewed: bool = False) -> None:
     if not user.is_admin:
         raise Forbidden("Only an admin can let agents go on.")
     with log.writing():
-        if current():
-            log.append(_RESUMED, user.actor)
+        if halt := current():
+            if halt.data.get("review") and not reviewed:
+                raise BadInput("Review the people, the tokens and the policy, then tick the box.")
+            log.append(_RESUMED, user.actor, data={"reviewed": True} if reviewed else None)

@@ -19,13 +19,14 @@ from sayso import entries
 from sayso.entries import Entry
 from sayso.errors import LedgerBroken, SaysoError
 from sayso.merkle import Frontier, Subtree
-from sayso.notes import Signer
+from sayso.notes import Signer, Verifier
 
 committed = Signal()
 """Sent with `entries` once they are durable."""
 
 _ADVISORY_LOCK = 0x5A1750
 _BATCH = 2000
+_HEAD = f"SELECT idx, hashes, {trust.ROTATIONS} FROM ledger_entry ORDER BY idx DESC LIMIT 1"
 # Threads queue here, since SQLite's own wait for a writer sleeps in growing steps.
 _writer = threading.Lock()
 
@@ -35,10 +36,10 @@ class _Transaction(threading.local):
 
 
 _current = _Transaction()
-_signers: list[Callable[[], Signer]] = []
+_signers: list[Callable[[Verifier], Signer]] = []
 
 
-def sign_with(signer: Callable[[], Signer]) -> None:
+def sign_with(signer: Callable[[Verifier], Signer]) -> None:
     """Only the console calls this. In a worker, appending an entry that must be signed fails."""
     _signers.append(signer)
 
@@ -77,8 +78,10 @@ def append(
 ) -> Entry:
     if _current.entries is None:
         raise RuntimeError("append() must be called inside writing()")
-    head = sql.rows("SELECT idx, hashes FROM ledger_entry ORDER BY idx DESC LIMIT 1")
-    index, before = (head[0][0] + 1, bytes(head[0][1])) if head else (0, b"")
+    head = sql.rows(_HEAD)
+    index, before, rotations = (
+        (head[0][0] + 1, bytes(head[0][1]), head[0][2]) if head else (0, b"", 0)
+    )
     fields = {
         "index": index,
         "prev": before[:32].hex(),
@@ -90,7 +93,9 @@ def append(
         "data": data.model_dump(mode="json") if isinstance(data, BaseModel) else data,
         "blobs": blob_store.put(blobs or {}),
     }
-    signer = _signers[-1]() if entries.must_be_signed(type, actor) else None
+    signer = (
+        _signers[-1](trust.keys(rotations).current) if entries.must_be_signed(type, actor) else None
+    )
     entry, leaf = entries.encode(fields, signer)
     # Only the subtrees that this leaf completes are read: one for each trailing 1 of its index.
     levels = range((~index & (index + 1)).bit_length() - 1)
@@ -136,14 +141,17 @@ def latest(*types: str) -> Entry | None:
     return None
 
 
+def of_type(*types: str) -> list[Entry]:
+    return read(models.Entry.objects.filter(type__in=types).order_by("index"))
+
+
 def since(type: str, moment: datetime) -> list[Entry]:
     where = "type = %s AND time > %s ORDER BY idx"
     return _checked(sql.rows(f"SELECT idx, leaf FROM ledger_entry WHERE {where}", type, moment))
 
 
 def _checked(rows: Iterable[tuple[Any, ...]]) -> list[Entry]:
-    verifier = trust.verifier()
-    return [entries.decode(force_bytes(leaf), index, verifier) for index, leaf in rows]
+    return [trust.decode(force_bytes(leaf), index) for index, leaf in rows]
 
 
 def scan(start: int, end: int) -> Iterator[models.Entry]:

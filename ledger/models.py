@@ -8,6 +8,8 @@ from typing import ClassVar
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 
+from sayso import passkeys
+
 
 class AppendOnly(models.Model):
     """Database triggers refuse to change or remove these rows."""
@@ -38,6 +40,8 @@ class Entry(AppendOnly):
 
 
 class Blob(AppendOnly):
+    """The triggers let one be deleted only once an entry has redacted it."""
+
     digest = models.CharField(max_length=71, primary_key=True)
     content = models.BinaryField()
 
@@ -48,6 +52,13 @@ class Alarm(models.Model):
     worker_may: ClassVar[str] = "SELECT"
 
     message = models.TextField()
+
+
+class Cursor(models.Model):
+    """The first entry that a follower of the log has not seen."""
+
+    name = models.CharField(max_length=32, primary_key=True)
+    next = models.BigIntegerField()
 
 
 class Team(models.Model):
@@ -65,6 +76,8 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField(default=True)
     email = models.CharField(max_length=320, default="")
     wants_email = models.BooleanField(default=True)
+    identity = models.CharField(max_length=200, default="")
+    """Who their single sign-on provider says that they are."""
     teams = models.ManyToManyField(Team, related_name="members")
     sign_ins = models.IntegerField(default=0)
     """Raising it ends every session that they have."""
@@ -88,6 +101,21 @@ class User(AbstractBaseUser):
         return f"{super().get_session_auth_hash()}:{self.sign_ins}"
 
 
+class Passkey(models.Model):
+    user = models.ForeignKey(User, models.PROTECT, related_name="passkeys")
+    credential = models.TextField()
+    key = models.TextField()
+    site = models.CharField(max_length=253)
+    added_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["id"]
+
+    @property
+    def passkey(self) -> passkeys.Passkey:
+        return passkeys.Passkey(id=self.credential, key=self.key, site=self.site)
+
+
 class Link(models.Model):
     """A one-time link. It lets its user choose a password or, without one, creates the admin."""
 
@@ -103,6 +131,8 @@ class Agent(models.Model):
     owner = models.ForeignKey(User, models.PROTECT, null=True)
     kinds = models.JSONField(default=list)
     """The kinds of action that it may ask about. Empty means any."""
+    watcher = models.BooleanField(default=False)
+    """It may only read checkpoints and proofs."""
 
 
 class Token(models.Model):
@@ -160,6 +190,8 @@ class Gate(models.Model):
         indexes = [
             models.Index(fields=["state", "id"], name="gate_by_state"),
             models.Index(fields=["agent", "id"], name="gate_by_agent"),
+            models.Index(fields=["kind", "id"], name="gate_by_kind"),
+            models.Index(fields=["created_at"], name="gate_by_asking"),
             models.Index(fields=["origin"], name="gate_by_origin"),
             models.Index(fields=["subject", "id"], name="gate_by_subject"),
             models.Index(fields=["digest"], name="gate_by_digest"),
@@ -186,6 +218,17 @@ class Decision(AppendOnly):
     bulk = models.BooleanField()
     milliseconds = models.IntegerField(null=True)
     time = models.DateTimeField(db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["actor", "gate"], name="decision_by_actor")]
+
+
+class Word(models.Model):
+    """The search index."""
+
+    pk = models.CompositePrimaryKey("word", "gate")
+    word = models.BigIntegerField()
+    gate = models.ForeignKey(Gate, models.PROTECT, related_name="words", db_index=False)
 
 
 class Redemption(AppendOnly):

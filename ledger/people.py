@@ -8,9 +8,8 @@ from django.contrib.auth import password_validation
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
-from django.utils import timezone
 
-from ledger import assessments, grant_changes, grants, log, policies, rosters
+from ledger import assessments, grant_changes, log, policies, rosters
 from ledger.models import Link, Team, User
 from sayso import canonical
 from sayso.errors import BadInput, NotFound
@@ -55,6 +54,7 @@ def change_user(
     email: str | None = None,
     teams: Collection[str] | None = None,
     active: bool | None = None,
+    identity: str | None = None,
     actor: str,
 ) -> User:
     """Deactivating someone ends their sign-ins, links, grants and unspent approvals for good."""
@@ -64,6 +64,7 @@ def change_user(
             user.sign_ins += 1
             Link.objects.filter(user=user).delete()
         user.is_active = user.is_active if active is None else active
+        user.identity = user.identity if identity is None else identity
         _save(
             user,
             "user.changed",
@@ -87,7 +88,8 @@ def hashed(password: str | None, user: User) -> str:
 def describe(user: User) -> dict[str, Any]:
     """As an entry has it."""
     teams = sorted(team.name for team in user.teams.all())
-    return {"user": user.username, "role": user.role, "teams": teams, "active": user.is_active}
+    told = {"user": user.username, "role": user.role, "teams": teams, "active": user.is_active}
+    return told | ({"identity": user.identity} if user.identity else {})
 
 
 def _save(
@@ -105,9 +107,13 @@ def _save(
     if before == (describe(user), user.email):
         return
     log.append(type, actor, data=describe(user), blobs={"email": user.email.encode()})
-    for grant in [] if user.may_decide else grants.active(timezone.now()):
-        if grant.entry.actor == user.actor:
-            grant_changes.end(grant, actor=actor)
+    if not user.may_decide:
+        grant_changes.end_those_of(user, actor=actor)
+    sign_roster(actor=actor)
+
+
+def sign_roster(*, actor: str) -> None:
+    """If it has changed."""
     if (roster := roster_of_rows()) != rosters.current().roster:
         log.append("roster.set", actor, blobs={"roster": canonical.dumps(roster.model_dump())})
         assessments.reassess_open_gates()
@@ -126,8 +132,14 @@ def _free_address(email: str, user: User) -> str:
 
 
 def roster_of_rows() -> Roster:
-    users = User.objects.prefetch_related("teams")
-    return Roster(people={u.actor: describe(u)["teams"] for u in users if u.may_decide})
+    users = [u for u in User.objects.prefetch_related("teams", "passkeys") if u.may_decide]
+    keys = {user.actor: [row.passkey for row in user.passkeys.all()] for user in users}
+    restore = log.latest("ledger.restored")
+    return Roster(
+        people={user.actor: describe(user)["teams"] for user in users},
+        passkeys={actor: theirs for actor, theirs in keys.items() if theirs},
+        restored=restore.index if restore else 0,
+    )
 
 
 def find_team(name: str) -> Team:

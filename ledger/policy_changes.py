@@ -50,7 +50,7 @@ def diff(before: str, after: str) -> list[str]:
 def warnings(policy: Policy) -> list[str]:
     roster, found = rosters.current().roster, []
     for rule in policy.rules:
-        able = len(roster.panel(rules.terms_of(rule), escalated=True))
+        able = len(roster.approvers(rules.terms_of(rule), None, escalated=True))
         if rule.effect == "ask" and able < rule.approvals + rule.independent:
             have = f"{count(able, 'person', 'people')} can approve for it"
             when = "" if able < rule.approvals else " when one of them owns the agent"

@@ -49,13 +49,10 @@ def _verify_batch(ids: list[int]) -> None:
     rows = models.Gate.objects.in_bulk(ids)
     told = stories.load_many(ids)
     for record in records.of_many(told):
-        story = record.story
-        columns = stories.columns(
-            story, target=record.action.target, summary=record.claims.summary, facts=record.facts
-        )
-        compare(f"Gate {story.gate}", rows[int(story.gate)], columns | {"kind": record.action.kind})
+        gate = record.story.gate
+        compare(f"Gate {gate}", rows[int(gate)], record.columns | {"kind": record.action.kind})
     moves = [(int(story.gate), entry) for story in told for entry in story.entries]
-    decided = [stories.decision_columns(e) for _, e in moves if e.type == "gate.decided"]
+    decided = [stories.decision_columns(e) for _, e in moves if e.type in stories.DECISIONS]
     names = ("entry_id", "gate_id", "actor", "decision", "preset", "bulk", "milliseconds", "time")
     same_rows(
         "the decision in entry",
@@ -71,8 +68,7 @@ def _verify_batch(ids: list[int]) -> None:
 
 def _latest(key: str, *types: str) -> list[Entry]:
     """The last entry about each thing."""
-    entries = log.read(models.Entry.objects.filter(type__in=types).order_by("index"))
-    return list({entry.data[key]: entry for entry in entries}.values())
+    return list({entry.data[key]: entry for entry in log.of_type(*types)}.values())
 
 
 def _verify_people() -> None:
@@ -92,6 +88,13 @@ def _verify_people() -> None:
                 (e.data["user"], canonical.dumps(e.data), e.blobs["email"])
                 for e in _latest("user", "user.added", "user.changed")
             ],
+        )
+        keys = _latest("credential", "passkey.added", "passkey.removed")
+        names = ("user", "credential", "key", "site")
+        same_rows(
+            "a passkey of",
+            models.Passkey.objects.values_list("user__username", *names[1:]),
+            [[e.data[name] for name in names] for e in keys if e.type == "passkey.added"],
         )
         if people.roster_of_rows() != rosters.current().roster:
             raise LedgerBroken("The signed roster differs from the users' entries.")

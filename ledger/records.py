@@ -1,6 +1,6 @@
 """Gates with their text, for showing. Every byte comes from verified entries and blobs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,6 @@ from sayso.story import Story
 from sayso.text import count
 from sayso.wire import DecisionView, GateView, OutcomeView, Precedent
 
-_DECISIONS = {"gate.decided": None, "gate.revoked": "revoke", "gate.amended": "amend"}
 _UNHEARD = "No outcome was reported within an hour."
 
 
@@ -51,15 +50,21 @@ class Record:
             return DecisionView(
                 decision="approve", by=by, reason=reason, preset=True, grant=grant, at=entry.time
             )
-        if entry.type not in _DECISIONS:
+        if entry.type not in stories.DECISIONS:
             return None
         return DecisionView(
-            decision=_DECISIONS[entry.type] or entry.data["decision"],
+            decision=stories.choice(entry),
             by=entry.actor.removeprefix("user:"),
             reason=self.text(entry, "reason"),
             preset=entry.data.get("preset", False),
+            passkey=bool(entry.data.get("passkey")),
             at=entry.time,
         )
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        said = {"target": self.action.target, "summary": self.claims.summary}
+        return stories.columns(self.story, **said, facts=self.facts)
 
     def text(self, entry: Entry, name: str) -> str:
         return self.contents[entry.blobs[name]].decode() if name in entry.blobs else ""
@@ -149,8 +154,12 @@ def of_many(told: Sequence[Story]) -> list[Record]:
     return [Record(story, contents) for story in told]
 
 
+def of_ids(gates: Iterable[int | str]) -> list[Record]:
+    return of_many(stories.load_many(gates))
+
+
 def load(gates: QuerySet[Gate]) -> list[Record]:
-    return of_many(stories.load_many(gates.values_list("id", flat=True)))
+    return of_ids(gates.values_list("id", flat=True))
 
 
 def precedents(

@@ -6,7 +6,7 @@ from django.apps import apps
 from django.conf import settings
 from django.db import connection
 
-from ledger.models import AppendOnly
+from ledger.models import AppendOnly, Blob
 
 
 def schema() -> str:
@@ -23,6 +23,7 @@ def grant(tables: Collection[str]) -> None:
             web[table] = "SELECT, INSERT" + (
                 "" if issubclass(model, AppendOnly) else ", UPDATE, DELETE"
             )
+            web[table] += ", DELETE" * (table == Blob._meta.db_table)
             worker[table] = getattr(model, "worker_may", "")
     with connection.cursor() as cursor:
         for name, privileges in (

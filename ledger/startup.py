@@ -6,6 +6,9 @@ from django.db.migrations.executor import MigrationExecutor
 from ledger import home
 from sayso.errors import SaysoError
 
+RESTORING = "restoring"
+"""A file that is in the home from the start of a restore until its authority has been voided."""
+
 
 def connect() -> None:
     home.create()
@@ -17,6 +20,11 @@ def connect() -> None:
 
 
 def needs_migrating() -> bool:
+    if home.read(RESTORING) is not None:
+        raise SaysoError(
+            f"A restore into {home.path()} has not finished. If it was cut off, "
+            "delete that home and its database, and restore again."
+        )
     executor = MigrationExecutor(connection)
     loader = executor.loader
     known = loader.disk_migrations

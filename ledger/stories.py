@@ -22,6 +22,7 @@ from sayso.story import Story
 
 SAYSO = "sayso"
 """The actor of what Sayso does by itself."""
+DECISIONS = {"gate.decided": None, "gate.revoked": "revoke", "gate.amended": "amend"}
 _BATCH = 100
 
 
@@ -102,6 +103,8 @@ def record(
     )
     story.apply(entry)
     sql.update("ledger_gate", int(story.gate), changing_columns(story))
+    if type in DECISIONS:
+        sql.insert("ledger_decision", decision_columns(entry))
     return entry
 
 
@@ -128,8 +131,13 @@ def changing_columns(story: Story) -> dict[str, Any]:
     }
 
 
+def choice(entry: Entry) -> Any:
+    return DECISIONS[entry.type] or entry.data["decision"]
+
+
 def decision_columns(entry: Entry) -> dict[str, Any]:
-    told = {name: entry.data[name] for name in ("decision", "preset", "bulk", "milliseconds")}
+    told = {name: entry.data.get(name, False) for name in ("preset", "bulk")}
+    told |= {"decision": choice(entry), "milliseconds": entry.data.get("milliseconds")}
     whose = {"entry_id": entry.index, "gate_id": int(entry.gate or 0), "actor": entry.actor}
     return told | whose | {"time": entry.time}
 

@@ -7,16 +7,39 @@ from django.conf import settings
 
 from ledger import home, sql
 from ledger.models import Alarm
+from sayso.entries import Entry
 from sayso.errors import LedgerBroken, SaysoError
+from sayso.keyring import Keyring
 from sayso.notes import Verifier
 from sayso.text import visible
 
 PUBLIC_KEY = "ledger.pub"
 CHECKPOINT = "checkpoint"
+ROTATIONS = "(SELECT count(*) FROM ledger_entry WHERE type = 'key.rotated')"
+"""For a statement that is being run anyway to select, and hand to `keys`."""
+_known: dict[tuple[str, Path], Keyring] = {}
 
 
-def verifier() -> Verifier:
-    return _pinned(settings.SAYSO_VERIFIER_KEY, settings.SAYSO_HOME)
+def keys(rotations: int | None = None) -> Keyring:
+    """The keys as this process last read them, unless there are now another number of rotations."""
+    place = settings.SAYSO_VERIFIER_KEY, settings.SAYSO_HOME
+    ring = _known.get(place)
+    if ring is None or rotations not in (None, len(ring.rotations)):
+        leaves = sql.rows("SELECT leaf FROM ledger_entry WHERE type = 'key.rotated' ORDER BY idx")
+        ring = _known[place] = Keyring(_pinned(*place), [leaf for (leaf,) in leaves])
+    return ring
+
+
+def fresh_keys() -> Keyring:
+    return keys(sql.rows(f"SELECT {ROTATIONS}")[0][0])
+
+
+def decode(leaf: bytes, index: int) -> Entry:
+    try:
+        return keys().decode(leaf, index)
+    except LedgerBroken:
+        # Another process may have changed the key.
+        return fresh_keys().decode(leaf, index)
 
 
 @lru_cache(maxsize=1)
@@ -30,7 +53,7 @@ def _pinned(given: str, _home: Path) -> Verifier:
 
 
 def alarm() -> str | None:
-    """Why the ledger failed to verify, until it verifies again."""
+    """Why the ledger failed to verify, until an admin has dealt with it."""
     return next((str(row[0]) for row in sql.rows("SELECT message FROM ledger_alarm")), None)
 
 
@@ -39,10 +62,11 @@ def raise_alarm(error: LedgerBroken) -> None:
     Alarm.objects.get_or_create(pk=1, defaults={"message": visible(str(error))})
 
 
-def clear_alarm() -> None:
-    Alarm.objects.all().delete()
-
-
 def require_sound() -> None:
-    if message := alarm():
+    """Also brings the keys up to date, so that nothing is authorised on a retired one's word."""
+    [(message, rotations)] = sql.rows(
+        f"SELECT (SELECT max(message) FROM ledger_alarm), {ROTATIONS}"
+    )
+    if message:
         raise LedgerBroken(f"The ledger does not verify. {message}")
+    keys(rotations)

@@ -148,11 +148,11 @@ def site(_template, postgres, tmp_path):
 def verified(site):
     """Afterwards, the ledger verifies, and so does its export."""
     from ledger import audit, exports, trust
-    from sayso.exports import verify
+    from sayso.verification import verify
 
     yield
     audit.verify()
-    verify(io.BytesIO("".join(exports.export()).encode()), trust.verifier())
+    verify(io.BytesIO("".join(exports.export()).encode()), trust.keys().current)
 
 
 @pytest.fixture

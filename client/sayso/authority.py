@@ -1,13 +1,14 @@
 """Both keys, from signed entries alone. A run's gate has unsigned entries too, so the terms in a
 story, and any state that follows from them, prove nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from sayso import rules
+from sayso import passkeys, rules
 from sayso.actions import Action
+from sayso.entries import Entry
 from sayso.errors import Refused
 from sayso.grants import Grant
 from sayso.matching import Asked
@@ -21,19 +22,21 @@ class Authority:
     """One gate, under the policy, roster and grants of the moment `now`."""
 
     story: Story
-    action: Action
+    action: Action | None
+    """None once it is redacted. Then the terms that the gate records have to do."""
     policy: Policy
     roster: Roster
     grants: Mapping[int, Grant]
     now: datetime
 
     @property
-    def asked(self) -> Asked:
-        return Asked(self.action, self.story.opened.agent, self.story.opened.project)
+    def asked(self) -> Asked | None:
+        opened = self.story.opened
+        return Asked(self.action, opened.agent, opened.project) if self.action else None
 
     @cached_property
     def terms(self) -> rules.Terms:
-        return rules.assess(self.policy, self.asked)
+        return rules.assess(self.policy, self.asked) if self.asked else self.story.terms
 
     def counts(self, person: str, at: datetime) -> bool:
         """Whether an approval that this person gave at that time would count now."""
@@ -43,15 +46,24 @@ class Authority:
 
     def covers(self, grant: Grant) -> bool:
         """An amended action is a person's own wording, and starts with no approvals."""
-        return not self.story.opened.amends and grant.covers(
-            self.asked, self.terms, self.policy, self.now
+        opened, entry = self.story.opened, grant.entry
+        return (
+            not opened.amends
+            and (grant.state(self.now), grant.given.agent) == ("active", opened.agent)
+            and (self.asked is None or grant.covers(self.asked, self.terms, self.policy))
+            and self._stands(entry, lambda: passkeys.grant_statement(entry.data, entry.blobs))
         )
 
     @cached_property
     def approvals(self) -> dict[str, datetime]:
         """Those of the story's that stand."""
         given = self.story.approvals.items()
-        return {p: at for p, at in given if self.counts(p, at) and self._is_theirs(p)}
+        return {p: e.time for p, e in given if self.counts(p, e.time) and self._is_theirs(p)}
+
+    def source(self, person: str) -> Entry:
+        """The entry in which they gave an approval that stands."""
+        granted = self.story.granted.get(person)
+        return self.grants[granted.grant].entry if granted else self.story.approvals[person]
 
     def authorise(self) -> list[int]:
         """Raises Refused unless the gate may be redeemed. Returns the grants that this spends."""
@@ -69,6 +81,16 @@ class Authority:
 
     def _is_theirs(self, person: str) -> bool:
         if (granted := self.story.granted.get(person)) is None:
-            return True
+            entry, opening = self.story.approvals[person], self.story.opening
+            return self._stands(entry, lambda: passkeys.approval_statement(opening, entry.blobs))
         grant = self.grants.get(granted.grant)
         return grant is not None and grant.entry.actor == person and self.covers(grant)
+
+    def _stands(self, entry: Entry, statement: Callable[[], str]) -> bool:
+        """Whoever has a passkey must have signed with one that they still have. Whoever has none
+        must not have: what a lost passkey signed goes with it."""
+        if entry.index < self.roster.restored:
+            return False
+        if keys := self.roster.passkeys.get(entry.actor):
+            return passkeys.signer_of(entry, statement(), keys) is not None
+        return not entry.data.get("passkey")

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from sayso import entries
 from sayso.entries import Entry
 from sayso.errors import LedgerBroken
+from sayso.keyring import Keyring
 from sayso.merkle import Frontier
-from sayso.notes import Checkpoint, Verifier
+from sayso.notes import Checkpoint
 
 
 class Chain:
@@ -14,13 +14,13 @@ class Chain:
 
     def __init__(
         self,
-        verifier: Verifier,
+        keys: Keyring,
         checkpoints: Iterable[Checkpoint],
         tree: Frontier | None = None,
         prev: str = "",
     ) -> None:
         self.tree = tree or Frontier()
-        self._verifier = verifier
+        self._keys = keys
         self._prev = prev
         self._ahead = sorted(checkpoints, key=lambda checkpoint: -checkpoint.size)
         self._meet_checkpoints()
@@ -28,7 +28,7 @@ class Chain:
     def add(self, leaf: bytes) -> tuple[Entry, list[bytes]]:
         """The entry, and the subtree hashes that it completes."""
         index = self.tree.size
-        entry = entries.decode(leaf, index, self._verifier)
+        entry = self._keys.decode(leaf, index)
         if entry.prev != self._prev:
             raise LedgerBroken(
                 f"Entry {max(index - 1, 0)} was altered: it is not the one that entry {index} "

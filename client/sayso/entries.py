@@ -13,7 +13,8 @@ from sayso.notes import Signer, Verifier
 # These carry authority, so one without the server's signature is a forgery.
 SIGNED_TYPES = frozenset(
     {
-        *("log.created", "policy.set", "roster.set"),
+        *("log.created", "policy.set", "roster.set", "passkey.added", "passkey.removed"),
+        *("key.rotated", "alarm.cleared", "ledger.restored", "blob.redacted"),
         *("user.added", "user.changed", "user.reset", "user.joined", "user.secured"),
         *("team.added", "team.removed", "channel.added", "channel.removed"),
         *("agent.added", "agent.changed", "token.issued", "token.revoked"),

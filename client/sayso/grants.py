@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from pydantic import AwareDatetime, BaseModel
+from pydantic import BaseModel
 
 from sayso.actions import QUESTION_KINDS, Action
 from sayso.entries import Entry
 from sayso.matching import Asked, Match, fits
+from sayso.passkeys import Assertion
 from sayso.policy import Policy
 from sayso.rules import Terms
 
@@ -18,7 +19,10 @@ NEVER_GRANTED = QUESTION_KINDS | {"merge"}
 class Given(BaseModel):
     agent: str
     uses: int
-    expires_at: AwareDatetime
+    seconds: int
+    identity: str | None = None
+    passkey: Assertion | None = None
+    roster: int | None = None
 
 
 @dataclass(frozen=True)
@@ -34,18 +38,20 @@ class Grant:
         given = Given.model_validate(entry.data)
         return cls(entry, given, Match.model_validate_json(match), used, revoked)
 
+    @property
+    def expires_at(self) -> datetime:
+        return self.entry.time + timedelta(seconds=self.given.seconds)
+
     def state(self, now: datetime) -> str:
         if self.revoked:
             return "revoked"
         if self.used >= self.given.uses:
             return "spent"
-        return "active" if now < self.given.expires_at else "expired"
+        return "active" if now < self.expires_at else "expired"
 
-    def covers(self, asked: Asked, terms: Terms, policy: Policy, now: datetime) -> bool:
+    def covers(self, asked: Asked, terms: Terms, policy: Policy) -> bool:
         return (
-            self.state(now) == "active"
-            and asked.agent == self.given.agent
-            and grantable(asked.action, terms, policy)
+            grantable(asked.action, terms, policy)
             and self.match.unread(asked) == []
             and self.match.vouches_for(asked.action)
         )

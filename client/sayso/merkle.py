@@ -81,11 +81,16 @@ def _siblings(index: int, size: int) -> list[tuple[int, int]]:
     return ranges[::-1]
 
 
-def prove_inclusion(index: int, size: int, read: Reader) -> list[bytes]:
-    """The audit path of one leaf. One read, of O(log n) hashes."""
-    covers = [cover(start, end) for start, end in _siblings(index, size)]
+def _hashes(ranges: Sequence[tuple[int, int]], read: Reader) -> list[bytes]:
+    """One read, of O(log n) hashes."""
+    covers = [cover(start, end) for start, end in ranges]
     hashes = iter(read([subtree for subtrees in covers for subtree in subtrees]))
     return [fold([next(hashes) for _ in subtrees]) for subtrees in covers]
+
+
+def prove_inclusion(index: int, size: int, read: Reader) -> list[bytes]:
+    """The audit path of one leaf."""
+    return _hashes(_siblings(index, size), read)
 
 
 def check_inclusion(
@@ -98,3 +103,35 @@ def check_inclusion(
     for (start, _), sibling in zip(siblings, proof, strict=True):
         current = node_hash(current, sibling) if start > index else node_hash(sibling, current)
     return current == root
+
+
+def _witnesses(old: int, new: int) -> list[tuple[int, int]]:
+    """The largest subtree that ends the old tree, then the ranges beside its path in the new."""
+    start = old - (old & -old)
+    beside = [(a, b) for a, b in _siblings(old - 1, new) if not start <= a < b <= old]
+    return [(start, old), *beside]
+
+
+def prove_consistency(old: int, new: int, read: Reader) -> list[bytes]:
+    """That the tree of `new` leaves extends the tree of `old`. The old root itself is left out."""
+    if not 0 < old < new:
+        return []
+    return _hashes([span for span in _witnesses(old, new) if span != (0, old)], read)
+
+
+def check_consistency(
+    old: int, new: int, proof: Sequence[bytes], old_root: bytes, new_root: bytes
+) -> bool:
+    if not 0 < old < new:
+        return not proof and old <= new and old_root == (new_root if old else fold([]))
+    first, *beside = _witnesses(old, new)
+    hashes = [old_root] * (first == (0, old)) + list(proof)
+    if len(hashes) != 1 + len(beside):
+        return False
+    before = after = hashes[0]
+    for (start, _), sibling in zip(beside, hashes[1:], strict=True):
+        if start < old:
+            before, after = node_hash(sibling, before), node_hash(sibling, after)
+        else:
+            after = node_hash(after, sibling)
+    return (before, after) == (old_root, new_root)

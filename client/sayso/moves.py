@@ -4,6 +4,7 @@ from typing import Literal, get_args
 
 from pydantic import AwareDatetime, BaseModel
 
+from sayso.passkeys import Assertion
 from sayso.rules import Terms
 
 State = Literal[
@@ -84,6 +85,8 @@ class Bound(BaseModel):
     requester: str
     opened: int
     """The index of the opening entry."""
+    identity: str | None = None
+    """Who their single sign-on provider says that they are."""
 
 
 class Decided(Bound):
@@ -94,6 +97,9 @@ class Decided(Bound):
     bulk: bool = False
     milliseconds: int | None = None
     """How long the gate was on the screen, by the browser's account."""
+    passkey: Assertion | None = None
+    roster: int | None = None
+    """The entry that lists the passkey as theirs."""
 
 
 class Amended(Bound):

@@ -96,13 +96,15 @@ class Checkpoint:
         text = f"{name}\n{size}\n{b64encode(root).decode()}\n"
         return cls(size, root, f"{text}\n— {name} {signer.sign(text.encode())}\n")
 
+    @staticmethod
+    def size_in(note: str) -> int:
+        """What it claims, which says whose signature to look for."""
+        return int(_fields(note)[2])
+
     @classmethod
     def open(cls, note: str, verifier: Verifier) -> Self:
-        body, _, signatures = note.partition("\n\n")
-        text = body + "\n"
-        fields = _CHECKPOINT.fullmatch(text)
-        if not fields:
-            raise LedgerBroken("The checkpoint is not a signed note of origin, size and root.")
+        fields = _fields(note)
+        text, signatures = fields[0], note.partition("\n\n")[2]
         prefix = f"— {verifier.name} "
         if fields[1] != verifier.name or not any(
             line.startswith(prefix) and verifier.signed(text.encode(), line.removeprefix(prefix))
@@ -110,3 +112,9 @@ class Checkpoint:
         ):
             raise LedgerBroken(f"The checkpoint is not signed by the key of {verifier.name}.")
         return cls(int(fields[2]), b64decode(fields[3]), note)
+
+
+def _fields(note: str) -> re.Match[str]:
+    if fields := _CHECKPOINT.fullmatch(note.partition("\n\n")[0] + "\n"):
+        return fields
+    raise LedgerBroken("The checkpoint is not a signed note of origin, size and root.")

@@ -1,6 +1,6 @@
 """The operator's policy: rules, routes and protected paths."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -20,7 +20,7 @@ NEVER_ALLOWED = QUESTION_KINDS | {
     *("commit", "push", "merge", "deploy", "publish", "delete", "payment", "send")
 }
 APPROVAL_LIFE = 3600
-_ASKING = ("approvals", "independent", "team", "brief", "expires", "remind", "escalate")
+_ASKING = ("approvals", "independent", "passkey", "team", "brief", "expires", "remind", "escalate")
 _BRANCHES = ["main", "master", "trunk", "develop", "prod", "production", "release", "release/*"]
 _ROUTES: dict[str, Route] = {"app": "maker", "docs": "maker", "bug": "maker", "security": "human"}
 STEERING = [
@@ -58,6 +58,7 @@ class Rule(Strict):
     effect: Effect
     approvals: Annotated[int, Field(ge=1, le=100)] = 1
     independent: bool = False
+    passkey: bool = False
     risk: Risk | None = None
     valid_for: Seconds = APPROVAL_LIFE
     team: Name | None = None
@@ -65,13 +66,6 @@ class Rule(Strict):
     expires: Seconds | None = None
     remind: Seconds | None = None
     escalate: Escalation | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_passkeys(cls, value: Any) -> Any:
-        if isinstance(value, dict) and "passkey" in value:
-            raise ValueError("this version cannot enforce `passkey`; remove it")
-        return value
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:

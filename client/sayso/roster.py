@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
+from sayso.passkeys import Passkey
 from sayso.rules import Terms
 
 
@@ -10,6 +11,10 @@ class Roster(BaseModel):
 
     people: dict[str, list[str]] = {}
     """Each active admin and approver, as an actor, with their teams."""
+    passkeys: dict[str, list[Passkey]] = {}
+    """Those of them who have any sign every approval."""
+    restored: int = 0
+    """The entry of the latest restore. No approval or grant from before it counts."""
 
     def panel(self, terms: Terms, *, escalated: bool) -> set[str]:
         """Those to whom a gate with these terms is put."""
@@ -18,7 +23,8 @@ class Roster(BaseModel):
 
     def approvers(self, terms: Terms, owner: str | None, *, escalated: bool) -> set[str]:
         """Those whose approval counts."""
-        return self.panel(terms, escalated=escalated) - ({owner} if terms.independent else set())
+        able = self.panel(terms, escalated=escalated) - ({owner} if terms.independent else set())
+        return able & self.passkeys.keys() if terms.passkey else able
 
     def shortfall(self, terms: Terms, owner: str | None) -> int:
         """How many more people the quorum needs than could ever approve."""

@@ -22,6 +22,7 @@ class Terms(BaseModel):
     rule: str | None = None
     approvals: int = 1
     independent: bool = False
+    passkey: bool = False
     risk: Risk = "routine"
     valid_for: int = APPROVAL_LIFE
     team: str | None = None
@@ -55,7 +56,7 @@ class Terms(BaseModel):
         if self.effect != "ask":
             return "allowed" if self.effect == "allow" else "denied"
         needs = count(self.approvals, "independent approval" if self.independent else "approval")
-        return needs + (f" from {self.team}" if self.team else "")
+        return needs + " by passkey" * self.passkey + (f" from {self.team}" if self.team else "")
 
 
 def assess(policy: Policy, asked: Asked) -> Terms:
@@ -92,6 +93,7 @@ def _strictest(possible: Sequence[Terms]) -> Terms:
     return ranked[0].model_copy(
         update={
             "independent": any(terms.independent for terms in ranked),
+            "passkey": any(terms.passkey for terms in ranked),
             "risk": "high" if any(terms.risk == "high" for terms in ranked) else "routine",
             "valid_for": min(terms.valid_for for terms in ranked),
             "team": with_team.team,

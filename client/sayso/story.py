@@ -48,7 +48,7 @@ class Story:
         self.state: State = "pending"
         self.expires_at: datetime = self.opened.expires_at
         self.resumes_at: datetime | None = None
-        self.approvals: dict[str, datetime] = {}
+        self.approvals: dict[str, Entry] = {}
         self.granted: dict[str, Granted] = {}
         """Those of the approvals that a grant gave."""
         self.assignee: str | None = None
@@ -94,9 +94,9 @@ class Story:
         said = (e.actor for e in self.entries if e.type in ("gate.decided", "gate.revoked"))
         return person in self.approvals or person in said
 
-    @property
-    def bound(self) -> Bound:
-        return Bound(digest=self.digest, requester=self.requester, opened=self.opening.index)
+    def bound(self, identity: str) -> Bound:
+        shown = {"digest": self.digest, "requester": self.requester, "opened": self.opening.index}
+        return Bound(**shown, identity=identity or None)
 
     def escalates_at(self, terms: Terms) -> datetime | None:
         later = terms.escalate
@@ -174,7 +174,7 @@ class Story:
                 if granted.by in self.approvals:
                     raise ValueError("a second approval by one person")
                 self.granted[granted.by] = granted
-                self._approve(granted.by, entry.time)
+                self._approve(granted.by, entry)
             case "gate.lapsed":
                 lapsed = [person for person, g in self.granted.items() if g.until <= entry.time]
                 self._drop(lapsed, entry.time)
@@ -211,17 +211,20 @@ class Story:
         return data
 
     def _decide(self, entry: Entry, decided: Decided) -> None:
+        nonces = ((earlier.data.get("passkey") or {}).get("nonce") for earlier in self.entries)
+        if decided.passkey and decided.passkey.nonce in nonces:
+            raise ValueError("a signature that was used before")
         if decided.decision == "reject":
             self.state = "rejected"
         elif decided.decision == "defer":
             self.state, self.resumes_at = "deferred", decided.until
         else:
-            self._approve(entry.actor, entry.time)
+            self._approve(entry.actor, entry)
 
-    def _approve(self, person: str, now: datetime) -> None:
-        self.approvals.setdefault(person, now)
+    def _approve(self, person: str, entry: Entry) -> None:
+        self.approvals.setdefault(person, entry)
         self.state, self.assignee = "pending", None if self.assignee == person else self.assignee
-        self._settle(now)
+        self._settle(entry.time)
 
     def _report(self, status: Outcome) -> None:
         if self.outcome not in (None, "unknown"):
@@ -246,7 +249,7 @@ class Story:
         elif self.terms.effect == "allow":
             if self.state != "allowed":
                 self.state, self.expires_at = "allowed", now + life
-        elif since := self.terms.quorum_at(self.approvals.values()):
+        elif since := self.terms.quorum_at([entry.time for entry in self.approvals.values()]):
             self.state, self.expires_at = "approved", since + life
         elif self.state != "deferred":
             self.state, self.expires_at = "pending", self.opened.expires_at

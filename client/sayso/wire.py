@@ -64,6 +64,7 @@ class DecisionView(BaseModel):
     by: str
     reason: str
     preset: bool
+    passkey: bool = False
     grant: str | None = None
     """The grant that gave this approval, if it was not given in person."""
     at: datetime

@@ -30,18 +30,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Cursor",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("next", models.BigIntegerField()),
-            ],
-        ),
-        migrations.CreateModel(
             name="Remembered",
             fields=[
                 ("cache_key", models.CharField(max_length=255, primary_key=True, serialize=False)),

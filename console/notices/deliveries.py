@@ -100,6 +100,7 @@ class Postmaster:
     def round(self) -> float:
         gates.catch_up()
         outbox.fill(self._server)
+        outbox.publish_checkpoint()
         now = timezone.now()
         if not self._pruned or now - self._pruned > timedelta(hours=1):
             self._pruned = now

@@ -4,11 +4,14 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from django.utils import timezone
+
 from ledger.records import Record
-from ledger.sentences import SENTENCES, actor_name
 from sayso.entries import Entry, timestamp
 from sayso.moves import REMARKS, UNDECIDED
+from sayso.notes import Checkpoint
 from sayso.roster import Roster
+from sayso.sentences import actor_name, sentence
 from sayso.text import shorten, visible
 
 _CALLS = {
@@ -20,7 +23,12 @@ _CALLS = {
     "gate.lapsed": "needs a decision",
     "gate.reassessed": "needs a decision under new terms",
 }
-_LOUD = frozenset({"user.reset", "agents.stopped", "agents.resumed"})
+_LOUD = frozenset(
+    {
+        *("user.reset", "passkey.added", "passkey.removed", "agents.stopped", "agents.resumed"),
+        *("key.rotated", "blob.redacted", "alarm.cleared", "ledger.restored"),
+    }
+)
 # Chat and mail make markup, mentions and links of these. Their look-alikes are inert.
 _INERT = str.maketrans("<>@&[]*_~`|\\#%", "‹›＠＆［］∗ˍ∼ˋ∣＼＃％")
 
@@ -45,7 +53,7 @@ def notice(entry: Entry, record: Record | None, roster: Roster, server: str) -> 
     if record is None:
         if entry.type not in _LOUD:
             return None
-        said = f"{actor_name(entry.actor)} {SENTENCES[entry.type].format_map(entry.data)}"
+        said = f"{actor_name(entry.actor)} {sentence(entry)}"
         return Notice(inert(said, 200), f"{server}/ledger/{entry.index}/", set(roster.people))
     story = record.story
 
@@ -111,3 +119,9 @@ def event(entry: Entry, record: Record | None, server: str) -> str | None:
     else:
         return None
     return json.dumps({"type": entry.type, "timestamp": timestamp(entry.time), "data": data})
+
+
+def checkpoint_event(checkpoint: Checkpoint) -> str:
+    data = {"size": checkpoint.size, "checkpoint": checkpoint.note}
+    now = timestamp(timezone.now())
+    return json.dumps({"type": "ledger.checkpoint", "timestamp": now, "data": data})

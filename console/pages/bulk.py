@@ -7,12 +7,14 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from console import ceremonies
 from console.accounts import signed_in
 from console.pages import paging, queue
 from console.pages.review import Shown
 from console.pages.views import Listing
 from ledger import gates, records, reviewers
 from sayso.errors import BadInput, Forbidden, NotFound, Refused
+from sayso.passkeys import Assertion, PasskeyNeeded
 
 _TICKED = re.compile(r"([0-9]{1,18}) (sha256:[0-9a-f]{64})")
 
@@ -31,19 +33,26 @@ def page(request: HttpRequest, status: int = 200, **extra: Any) -> HttpResponse:
     return render(request, "bulk.html", context | extra, status=status)
 
 
-def approve_ticked(request: HttpRequest, approve: Callable[[int, str], None]) -> HttpResponse:
+def approve_ticked(
+    request: HttpRequest, approve: Callable[[int, str, Assertion | None], None]
+) -> HttpResponse:
     Listing(request, signed_in(request))
     ticked = [_TICKED.fullmatch(value) for value in request.POST.getlist("gate")]
     approved, refusals = 0, [] if ticked else ["Tick the gates to approve."]
     if not all(ticked) or len(ticked) > paging.PAGE:
         raise BadInput(f"Give up to {paging.PAGE} gates, each as its id, a space and its digest.")
+    assertion, unsigned = ceremonies.assertion(signed_in(request), request.POST), []
     for gate, digest in (found.groups() for found in ticked if found):
         try:
             queue.require_gate(int(gate))
-            approve(int(gate), digest)
+            approve(int(gate), digest, assertion)
             approved += 1
+        except PasskeyNeeded as needed:
+            unsigned += needed.statements
         except (BadInput, Forbidden, NotFound, Refused) as error:
             refusals.append(f"Gate {gate} was not approved. {error}")
+    if unsigned:
+        raise PasskeyNeeded(*unsigned)
     # What they left unticked stays so.
     said = {"approved": approved, "refusals": refusals, "unticked": True}
     return page(request, 409 if refusals else 200, **said, typed=request.POST if refusals else {})

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
+from console import ceremonies
 from console.accounts import signed_in
 from console.pages import bulk, run_review
 from console.pages.moves import Done, move
@@ -18,6 +19,7 @@ from ledger.models import User
 from ledger.reviewers import PRESETS
 from sayso import canonical, durations
 from sayso.errors import BadInput
+from sayso.passkeys import Assertion
 
 _PAST = {"approve": "approved", "reject": "rejected", "defer": "deferred", "rework": "sent back"}
 _LONGEST_LOOK = 3_600_000
@@ -68,6 +70,7 @@ def decide(gate_id: int, user: User, posted: QueryDict) -> Done:
         answer=run_review.answer(stories.load(gate_id), posted) if choice == "approve" else None,
         rework=choice == "rework",
         milliseconds=spent and min(spent, _LONGEST_LOOK),
+        assertion=ceremonies.assertion(user, posted),
     )
     return Done(story, _PAST[choice], onward=True)
 
@@ -111,7 +114,7 @@ def _typed(name: str, old: Any, text: str) -> Any:
 
 @require_http_methods(["GET", "POST"])
 def approve_many(request: HttpRequest) -> HttpResponse:
-    def approve(gate: int, digest: str) -> None:
+    def approve(gate: int, digest: str, assertion: Assertion | None) -> None:
         decisions.decide(
             gate,
             "approve",
@@ -120,13 +123,17 @@ def approve_many(request: HttpRequest) -> HttpResponse:
             reason=request.POST.get("reason", ""),
             preset=request.POST.get("preset") or PRESETS[0],
             bulk=True,
+            assertion=assertion,
         )
 
     return bulk.approve_ticked(request, approve) if request.POST else bulk.page(request)
 
 
 def _give(user: User, form: QueryDict) -> str:
-    return f"You gave grant {decisions.give_grant(user=user, **grants.read(form))}."
+    signed = ceremonies.assertion(user, form)
+    return (
+        f"You gave grant {decisions.give_grant(user=user, **grants.read(form), assertion=signed)}."
+    )
 
 
 grants_page = settings_page("grants", grants.context, give=_give, revoke=grants.revoke)

@@ -11,7 +11,7 @@ from console.accounts import signed_in
 from console.pages import paging
 from console.pages.review import Review
 from console.pages.views import Listing
-from ledger import gates, reviewers
+from ledger import gates, passkeys, reviewers
 from ledger.models import Agent, Team
 from sayso.errors import NotFound
 from workers.models import Project
@@ -51,6 +51,7 @@ def screen(
             name: model.objects.order_by("name").values_list("name", flat=True)
             for name, model in (("agent", Agent), ("team", Team), ("project", Project))
         },
+        "recoveries": passkeys.lately_lost(),
         "query": listing.query(),
         "rows": rows[: paging.PAGE],
         "routine": (listing.view.name == "mine")

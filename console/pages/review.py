@@ -12,7 +12,7 @@ from console.pages.run_review import RunReview
 from ledger import gates, policies, records, reviewers, stories
 from ledger.models import Gate, User
 from ledger.records import Record
-from ledger.sentences import SENTENCES
+from sayso import sentences
 from sayso.entries import Entry
 from sayso.grants import grantable
 from sayso.moves import REFUSED, REMARKS, UNDECIDED
@@ -64,7 +64,7 @@ class Shown:
     def events(self) -> list[Event]:
         found = []
         for entry in self.story.entries[1:]:
-            sentence = SENTENCES[entry.type].format_map(entry.data)
+            sentence = sentences.sentence(entry)
             if entry.type == "gate.assigned":
                 to = (entry.data["to"] or "").removeprefix("user:")
                 sentence = f"assigned it to {to}" if to else "left it to anyone"

@@ -25,5 +25,5 @@ def stop_all(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def resume_all(request: HttpRequest) -> HttpResponse:
-    halts.resume(signed_in(request))
+    halts.resume(signed_in(request), reviewed=request.POST.get("reviewed") == "yes")
     return redirect("runs")

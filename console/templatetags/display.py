@@ -14,11 +14,11 @@ from django.utils.safestring import SafeString
 from console import diffs, markup
 from console.highlighting import highlighted
 from ledger import checkpoints, halts, reviewers, trust
-from ledger.sentences import actor_name
 from sayso import durations
 from sayso import text as plain
 from sayso.errors import LedgerBroken
 from sayso.limits import Amounts
+from sayso.sentences import actor_name
 from workers.models import Run
 
 register = template.Library()

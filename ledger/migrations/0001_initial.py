@@ -38,6 +38,7 @@ class Migration(migrations.Migration):
                 ("is_active", models.BooleanField(default=True)),
                 ("email", models.CharField(default="", max_length=320)),
                 ("wants_email", models.BooleanField(default=True)),
+                ("identity", models.CharField(default="", max_length=200)),
                 ("sign_ins", models.IntegerField(default=0)),
             ],
             options={
@@ -65,6 +66,13 @@ class Migration(migrations.Migration):
             options={
                 "abstract": False,
             },
+        ),
+        migrations.CreateModel(
+            name="Cursor",
+            fields=[
+                ("name", models.CharField(max_length=32, primary_key=True, serialize=False)),
+                ("next", models.BigIntegerField()),
+            ],
         ),
         migrations.CreateModel(
             name="Entry",
@@ -133,6 +141,24 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Passkey",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("credential", models.TextField()),
+                ("key", models.TextField()),
+                ("site", models.CharField(max_length=253)),
+                ("added_at", models.DateTimeField()),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Team",
             fields=[
                 (
@@ -161,6 +187,23 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Word",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "word",
+                        "gate",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("word", models.BigIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Agent",
             fields=[
                 (
@@ -171,6 +214,7 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=64, unique=True)),
                 ("kinds", models.JSONField(default=list)),
+                ("watcher", models.BooleanField(default=False)),
                 (
                     "owner",
                     models.ForeignKey(
@@ -200,9 +244,6 @@ class Migration(migrations.Migration):
                 ("milliseconds", models.IntegerField(null=True)),
                 ("time", models.DateTimeField(db_index=True)),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.AddIndex(
             model_name="entry",
@@ -243,6 +284,14 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="gate",
+            index=models.Index(fields=["kind", "id"], name="gate_by_kind"),
+        ),
+        migrations.AddIndex(
+            model_name="gate",
+            index=models.Index(fields=["created_at"], name="gate_by_asking"),
+        ),
+        migrations.AddIndex(
+            model_name="gate",
             index=models.Index(fields=["origin"], name="gate_by_origin"),
         ),
         migrations.AddIndex(
@@ -279,6 +328,15 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="passkey",
+            name="user",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="passkeys",
+                to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        migrations.AddField(
             model_name="user",
             name="teams",
             field=models.ManyToManyField(related_name="members", to="ledger.team"),
@@ -290,6 +348,16 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.PROTECT,
                 related_name="tokens",
                 to="ledger.agent",
+            ),
+        ),
+        migrations.AddField(
+            model_name="word",
+            name="gate",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="words",
+                to="ledger.gate",
             ),
         ),
         migrations.AddField(
@@ -307,5 +375,9 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 db_index=False, on_delete=django.db.models.deletion.PROTECT, to="ledger.entry"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="decision",
+            index=models.Index(fields=["actor", "gate"], name="decision_by_actor"),
         ),
     ]

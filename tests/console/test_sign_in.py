@@ -119,7 +119,7 @@ def test_single_sign_on_lets_in_only_those_whom_an_admin_added(site, provider):
     assert "Sign in with single sign-on" in text(Client().get("/accounts/login/"))
     for _ in range(2):
         assert "Signed in as an approver" in text(provider(Client(), "b-1"))
-    assert log.latest("user.secured").data["identity"].startswith("b-1 at http://127.0.0.1")
+    assert log.latest("user.changed").data["identity"].startswith("b-1 at http://127.0.0.1")
     for subject in ("b-2", "unproven", "stranger"):
         assert "Ask an admin" in text(provider(Client(), subject), 403)
     people.change_user("ben", active=False, actor="operator")

@@ -6,8 +6,8 @@ import pytest
 from ledger import audit, checkpoints, exports, log, stories, trust
 from ledger.gates import Requester
 from ledger.models import Entry
-from sayso import exports as files
 from sayso import merkle
+from sayso import verification as files
 from sayso.errors import LedgerBroken
 from sayso.moves import Assessed, Redeemed
 from sayso.notes import Checkpoint, Signer
@@ -28,7 +28,9 @@ def history(site):
 
 
 def verify(lines, since=None, verifier=None):
-    return files.verify(io.BytesIO("".join(lines).encode()), verifier or trust.verifier(), since)
+    return files.verify(
+        io.BytesIO("".join(lines).encode()), verifier or trust.keys().current, since
+    )
 
 
 def edit(index, old, new):
@@ -158,7 +160,7 @@ def test_tampering_with_an_export_is_found_and_named(damage, message):
 
 def test_an_export_must_be_signed_by_the_key_that_the_auditor_holds():
     with pytest.raises(LedgerBroken, match="not signed"):
-        verify(exports.export(), verifier=Signer.generate(trust.verifier().name).verifier)
+        verify(exports.export(), verifier=Signer.generate(trust.keys().current.name).verifier)
 
 
 def test_an_export_must_extend_a_checkpoint_that_was_seen_before():
@@ -177,7 +179,7 @@ def test_a_receipt_proves_all_of_one_gates_entries():
     decide(2), decide(2, by="cy"), redeem(2)
     receipt = exports.receipt(2)
     for indent in (None, 2):
-        assert verify([receipt.model_dump_json(indent=indent)]).story.state == "redeemed"
+        assert verify([receipt.model_dump_json(indent=indent)]).told.story.state == "redeemed"
     with pytest.raises(LedgerBroken, match="not in the signed tree"):
         verify([receipt.model_dump_json().replace("agent:bot", "agent:bob")])
     receipt.entries.pop()

@@ -7,8 +7,8 @@ from ledger import audit, exports, gates, grant_changes, grants, people, stories
 from ledger.gates import Requester
 from sayso.actions import Action
 from sayso.errors import BadInput, Forbidden, LedgerBroken, Refused
-from sayso.exports import verify
 from sayso.moves import Granted, Redeemed
+from sayso.verification import verify
 from tests.support import acts
 from tests.support.acts import ask, decide, grant, redeem, refusal, rule, set_policy, state
 
@@ -38,7 +38,7 @@ def test_a_grant_approves_what_it_matches_so_many_times(verified):
     redeem(ask(push("shop:agent/4")), push("shop:agent/4"))
     assert state(ask(push("shop:agent/5"))) == "pending"
     receipt = exports.receipt(waiting).model_dump_json().encode()
-    assert verify(io.BytesIO(receipt), trust.verifier()).story.redeemed.grants == [index]
+    assert verify(io.BytesIO(receipt), trust.keys().current).told.story.redeemed.grants == [index]
 
 
 def test_it_names_one_requester_and_can_bound_an_amount(verified):

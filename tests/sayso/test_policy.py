@@ -70,7 +70,7 @@ def test_a_wildcard_cannot_allow_the_irreversible(kind):
         ("match: {params: {n: {}}}, effect: deny", "either patterns, or bounds"),
         ("match: {}, effect: ask, escalate: {after: 1h, to: a}", "needs a `team`"),
         ("match: {}, effect: ask, remind: 2h, expires: 1h", "must come before"),
-        ("match: {}, effect: ask, passkey: true", "cannot enforce `passkey`"),
+        ("match: {}, effect: allow, passkey: true", "`passkey` needs `effect: ask`"),
         ("match: {}, effect: ask, effect: allow", "`effect` appears twice"),
     ],
 )

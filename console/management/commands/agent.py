@@ -22,9 +22,19 @@ class Command(OperatorCommand):
         add.add_argument(
             "--kinds", metavar="K,…", help="the only kinds of action that it may ask about"
         )
+        add.add_argument(
+            "--watcher", action="store_true", help="it may only read checkpoints and proofs"
+        )
 
     def handle(
-        self, *, verb: str, name: str, owner: str | None = None, kinds: str | None = None, **_: Any
+        self,
+        *,
+        verb: str,
+        name: str,
+        owner: str | None = None,
+        kinds: str | None = None,
+        watcher: bool = False,
+        **_: Any,
     ) -> None:
         if verb == "rotate":
             print(agents.rotate(name, actor=OPERATOR))
@@ -34,4 +44,4 @@ class Command(OperatorCommand):
         else:
             user = people.first_admin() if owner is None else people.find(owner)
             limited = [] if kinds is None else [kind.strip() for kind in kinds.split(",")]
-            print(agents.add_agent(name, user, limited, actor=OPERATOR))
+            print(agents.add_agent(name, user, limited, watcher=watcher, actor=OPERATOR))

@@ -38,7 +38,7 @@ class Command(OperatorCommand):
                 link = f"{url}/enter/{links.issue(None)}/"
                 lines.append(f"Create the admin with this one-time link: {link}")
             if alarm := trust.alarm():
-                note(f"No gate can be used until `sayso ledger verify` passes. {alarm}")
+                note(f"No gate can be used until the alarm is lifted. {alarm}")
             if not no_worker and (trouble := bubblewrap.trouble()):
                 note(f"Gates work, but runs will not start. {trouble}")
             server.serve(

@@ -1,13 +1,14 @@
 """A person's own sign-in and mail."""
 
 from allauth.mfa.models import Authenticator
-from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 from django.http import HttpRequest, QueryDict
 
+from console import ceremonies
 from console.accounts import signed_in
 from console.notices import channels
-from console.pages.settings.page import Context, settings_page
+from console.pages.settings.page import Context, settings_page, whole_number
+from ledger import passkeys
 from ledger.models import User
 from sayso.errors import BadInput
 
@@ -16,7 +17,8 @@ def _context(request: HttpRequest) -> Context:
     user = signed_in(request)
     return {
         "two_factor": Authenticator.objects.filter(user=user, type="totp").exists(),
-        "identity": SocialAccount.objects.filter(user=user).first(),
+        "site": ceremonies.site_of(request),
+        "pins": passkeys.pin_lines(User.objects.filter(pk=user.pk)),
         "can_mail": bool(settings.SAYSO_EMAIL_URL),
     }
 
@@ -34,4 +36,9 @@ def _test(user: User, form: QueryDict) -> str:
     return f"The mail server took a test message for {user.email}."
 
 
-page = settings_page("account", _context, mail=_mail, test=_test)
+def _remove_passkey(user: User, form: QueryDict) -> str:
+    passkeys.remove(user, whole_number(form, "passkey"), ceremonies.assertion(user, form))
+    return "Removed the passkey. What it signed and is unspent no longer counts."
+
+
+page = settings_page("account", _context, mail=_mail, test=_test, remove_passkey=_remove_passkey)

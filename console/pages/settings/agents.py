@@ -32,7 +32,7 @@ def _theirs(user: User, form: QueryDict) -> str:
 
 @for_admins
 def _add(admin: User, form: QueryDict) -> Context:
-    token = agents.add_agent(*_fields(form), actor=admin.actor)
+    token = agents.add_agent(*_fields(form), watcher="watcher" in form, actor=admin.actor)
     return {"said": "Give the agent this as SAYSO_TOKEN. It is not shown again.", "secret": token}
 
 

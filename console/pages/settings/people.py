@@ -3,7 +3,6 @@
 from typing import Any
 
 from allauth.mfa.models import Authenticator
-from allauth.socialaccount.models import SocialAccount
 from django.http import HttpRequest, QueryDict
 
 from console import accounts
@@ -16,11 +15,12 @@ from sayso.text import count
 
 def _context(request: HttpRequest) -> Context:
     return {
-        "users": User.objects.prefetch_related("teams").order_by("-is_active", "username"),
+        "users": User.objects.prefetch_related("teams", "passkeys").order_by(
+            "-is_active", "username"
+        ),
         "teams": Team.objects.prefetch_related("members").order_by("name"),
         "roles": User.Role.values,
         "two_factor": {*Authenticator.objects.filter(type="totp").values_list("user", flat=True)},
-        "single": {*SocialAccount.objects.values_list("user", flat=True)},
     }
 
 

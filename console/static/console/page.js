@@ -10,6 +10,10 @@
   }
 
   document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
+  // An address to share names only the filters that are set.
+  document.addEventListener("formdata", ({ target, formData }) => {
+    if (target.role === "search") for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+  });
   // What a preview offers to save is the text as it was previewed.
   document.addEventListener("input", ({ target }) => target.id === "source" && document.getElementById("saving")?.remove());
   // A fold that holds a form is opened in order to type in it.
@@ -19,6 +23,7 @@
   });
   document.addEventListener("click", async ({ target }) => {
     closeMenus(target);
+    if ("prints" in target.dataset) print();
     if (!target.dataset.copies) return;
     const secret = document.getElementById(target.dataset.copies);
     getSelection().selectAllChildren(secret);

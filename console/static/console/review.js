@@ -52,7 +52,7 @@
   });
 
   document.addEventListener("keydown", (event) => {
-    if (!$("#screen") || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if (!$("#screen") || $("dialog[open]") || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     const form = $("#decision");
     let chosen;
     if (event.key === "Escape") {

@@ -1,6 +1,18 @@
 """How each entry about people, policy and gates reads, after its actor. Braces name its data."""
 
+from collections import defaultdict
+from collections.abc import Mapping
+
+from sayso.entries import Entry
+
+REDACTED = "[redacted]"
 SENTENCES = {
+    "key.rotated": "changed the ledger's key",
+    "alarm.cleared": "lifted the alarm, once the ledger verified",
+    "ledger.restored": "restored the ledger from a backup of {size} entries",
+    "blob.redacted": "redacted a blob: {name}",
+    "passkey.added": "added a passkey",
+    "passkey.removed": "removed a passkey of {user}",
     "log.created": "started this ledger",
     "policy.set": "set the policy",
     "user.added": "added the {role} {user}",
@@ -53,3 +65,7 @@ def actor_name(actor: str) -> str:
         "maker": f"the maker of run {rest}",
     }
     return own.get(kind, f"{kind} {rest}")
+
+
+def sentence(entry: Entry, among: Mapping[str, str] = SENTENCES) -> str:
+    return among.get(entry.type, entry.type).format_map(defaultdict(str, entry.data))

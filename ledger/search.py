@@ -1,0 +1,87 @@
+"""Finds gates by the words in them. The index follows the log by cursor, and holds no text: a word
+is stored as a number."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from itertools import islice
+from typing import Any
+
+from django.db.models import QuerySet
+
+from ledger import cursors, records, sql
+from ledger.models import Entry, Gate, Word
+from ledger.records import Record
+
+_CURSOR = "search"
+_BATCH = 300
+_ROWS = 400
+MOST_WORDS = 2000
+# Scripts that are written without spaces are indexed a character at a time.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_HASH = re.compile("[0-9a-f]{7,}")
+_SAID = ("reason", "comment", "detail")
+
+
+def _words(texts: Iterable[str]) -> dict[int, None]:
+    """A commit or a digest goes by its first seven digits, so that an abbreviation finds it."""
+    found: dict[str, None] = {}
+    for text in texts:
+        plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()
+        found |= dict.fromkeys(
+            word[:7] if _HASH.fullmatch(word) and not word.isdecimal() else word
+            for word in _WORD.findall(plain)
+        )
+    hashed = (blake2b(word.encode(), digest_size=8).digest() for word in islice(found, MOST_WORDS))
+    return dict.fromkeys(int.from_bytes(digest, signed=True) for digest in hashed)
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _strings(child)
+    elif value is not None:
+        yield str(value)
+
+
+def _words_of(record: Record) -> set[int]:
+    story, action = record.story, record.action
+    said = (record.text(entry, name) for entry in story.entries for name in _SAID)
+    head = [action.kind, action.target, record.claims.summary, story.digest[7:], *said]
+    return {*_words([*head, *_strings([action.params, record.claims.model_dump()])])}
+
+
+def catch_up() -> None:
+    for start, end in cursors.behind(_CURSOR, _BATCH, first=0):
+        # The text is read inside the transaction, so that a redaction cannot be undone.
+        with cursors.moving(_CURSOR, start, end) as ours:
+            if ours:
+                moved = Entry.objects.filter(index__gte=start, index__lt=end).exclude(gate="")
+                _add(records.of_ids({*moved.values_list("gate", flat=True)}))
+
+
+def rebuild(record: Record) -> None:
+    Word.objects.filter(gate=record.story.gate).delete()
+    _add([record])
+
+
+def _add(told: Iterable[Record]) -> None:
+    pairs = ((word, int(record.story.gate)) for record in told for word in _words_of(record))
+    while rows := list(islice(pairs, _ROWS)):
+        values = ", ".join(["(%s, %s)"] * len(rows))
+        statement = (
+            f"INSERT INTO ledger_word (word, gate_id) VALUES {values} ON CONFLICT DO NOTHING"
+        )
+        sql.rows(statement, *(value for row in rows for value in row))
+
+
+def narrow(gates: QuerySet[Gate], query: str) -> QuerySet[Gate]:
+    """Those that have every word."""
+    catch_up()
+    words = list(_words([query]))[:12]
+    for word in words:
+        gates = gates.filter(words__word=word)
+    return gates if words else gates.none()
