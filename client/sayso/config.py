@@ -6,11 +6,10 @@ from pathlib import Path
 from platformdirs import user_config_path
 from pydantic import BaseModel, ValidationError
 
+from sayso.errors import NoServer as NoServer
 from sayso.errors import SaysoError
 
-
-class NoServer(SaysoError):
-    """No server is configured, or it does not answer."""
+_PATIENCE = 300
 
 
 class Config(BaseModel):
@@ -49,3 +48,11 @@ def load() -> Config:
             "or set SAYSO_URL and SAYSO_TOKEN."
         )
     return Config(url=config.url, token=(token or config.token).strip())
+
+
+def patience() -> int:
+    """For how many seconds a gate's calls are retried while the server is away."""
+    given = os.environ.get("SAYSO_PATIENCE", "").strip() or str(_PATIENCE)
+    if not (given.isascii() and given.isdigit()):
+        raise SaysoError("SAYSO_PATIENCE must be a whole number of seconds.")
+    return int(given)
