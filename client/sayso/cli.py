@@ -14,6 +14,10 @@ _CLIENT = {
     "status": "show recent runs, or one run's progress",
     "checkout": "fetch a run's result into a worktree, to try it",
     "init": "write starter AGENTS.md, POLICY.md and an example issue",
+    "exec": "run a command once it is approved",
+    "outcome": "say how an action went, when its agent could not",
+    "hook": "gate the tool calls of Claude Code, Codex or Cursor",
+    "mcp": "serve gates as MCP tools, or put gates in front of an MCP server",
     "verify": "check an export or a receipt, offline",
 }
 # The server's distribution supplies these through the `sayso.commands` entry points.
@@ -54,6 +58,8 @@ def _find(name: str) -> Callable[[str, list[str]], int | None]:
         return lambda *_: print(_usage())
     if name == "--version":
         return lambda *_: print(f"sayso {__version__}")
+    if name == "hook":
+        return _run_hook
     if name in _CLIENT:
         return _run_client_command
     from importlib.metadata import entry_points
@@ -72,6 +78,21 @@ def _run_client_command(name: str, arguments: list[str]) -> int:
     parser = ArgumentParser(prog=f"sayso {name}", description=_CLIENT[name])
     command.add_arguments(parser)
     return int(command.handle(parser.parse_args(arguments)))
+
+
+def _run_hook(name: str, arguments: list[str]) -> int:
+    """A hook runs before every tool call, so its usual forms are spared the time of argparse."""
+    from sayso.hooks.answers import respond
+    from sayso.hooks.hosts import HOSTS
+
+    match arguments:
+        case [host] if host in HOSTS:
+            respond(HOSTS[host], None)
+        case [host, "--wait", seconds] if host in HOSTS and seconds.isdecimal():
+            respond(HOSTS[host], int(seconds))
+        case _:
+            return _run_client_command(name, arguments)
+    return 0
 
 
 def _usage() -> str:

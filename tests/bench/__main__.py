@@ -5,7 +5,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from tests.bench import gates, runs
+from tests.bench import clients, gates, runs
 from tests.support import services
 from tests.support.site import PASSWORD, Site
 
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "queue": gates.queue,
     "attempt": runs.attempt,
     "stop": runs.stop,
+    "hook": clients.hook,
 }
 
 

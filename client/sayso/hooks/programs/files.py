@@ -1,0 +1,136 @@
+"""Programs that read, write, copy and delete files."""
+
+import re
+from pathlib import Path
+
+from sayso.hooks.concerns import Concern
+from sayso.hooks.lines import Line
+from sayso.hooks.programs import catalogue
+from sayso.hooks.shell import ANYWHERE, Command
+from sayso.hooks.words import UNKNOWN, Arguments, shown
+
+_INTO = "-t --target-directory"
+_SED_ESCAPES = r"(?:^|[;{\n\d$/|#,!])[gpiI]*\s*(?:[ewW]\s|e[gpiI]*(?:;|\}|$))"
+_AWK_ESCAPES = r"system\s*\(|\|\s*getline|\bprintf?\b[^;}]*[>|]"
+
+
+def plain(line: Line, name: str, command: Command) -> None:
+    writing, here = catalogue.WRITING_OPTIONS.get(name, ""), command.directories
+    words = command.words[1:]
+    if name == "tar" and words and not words[0].startswith("-"):
+        words = [f"-{words[0]}", *words[1:]]
+    arguments = Arguments(words, writing)
+    if arguments.has(catalogue.RUNNING_OPTIONS.get(name, "")):
+        line.unknown(name, f"Run {name} with an option that could do anything")
+    line.write(arguments.values(writing), here)
+    if name in catalogue.WRITERS:
+        line.moves(name)
+        line.write(arguments.operands, here)
+    if name == "printf":
+        names = Arguments(words, "-v", leading=True).values("-v")
+        declare(line, name, command._replace(words=[name, *names]))
+    if name in ("tar", "unzip", "patch") and not arguments.has("-C -d --directory"):
+        line.build(name, here)
+
+
+def declare(line: Line, name: str, command: Command) -> None:
+    """A quoted assignment reaches these as a plain word."""
+    names = [word.partition("=")[0] for word in Arguments(command.words[1:]).operands]
+    line.judge(command._replace(words=[], variables=dict.fromkeys(names, UNKNOWN)))
+
+
+def remove(line: Line, name: str, command: Command) -> None:
+    line.moves(name)
+    arguments = Arguments(command.words[1:])
+    deep = arguments.has("-r -R --recursive") or name == "shred"
+    for word in filter(None, arguments.operands):
+        line.concerns += line.places.deleting(word, command.directories, deep=deep)
+
+
+def copy(line: Line, name: str, command: Command) -> None:
+    line.moves(name)
+    here = command.directories
+    arguments = Arguments(command.words[1:], _INTO + " -m -o -g" * (name == "install"))
+    *sources, last = [*arguments.operands, *arguments.values(_INTO)] or ["."]
+    if name in ("mv", "ln") or arguments.has("-d" if name == "install" else "-l -s --link"):
+        line.write(sources, here)
+    is_directory = Path(last).name in line.written or any(Path(d, last).is_dir() for d in here)
+    names = [Path(source).name for source in sources if UNKNOWN not in source]
+    inside = [f"{last}/{name}" for name in names if is_directory and not arguments.has("-T")]
+    line.write(inside or [last], here)
+    # What is moved to where it could be deleted unasked is as good as deleted.
+    if name == "mv" and not line.places.keeps(last, here):
+        for source in sources:
+            line.concerns += line.places.deleting(source, here, deep=True)
+
+
+def rsync(line: Line, name: str, command: Command) -> None:
+    line.moves(name)
+    arguments = Arguments(command.words[1:], "-e --rsh --exclude --include")
+    *sources, last = arguments.operands or ["."]
+    if arguments.has("-e --rsh") or ":" in last:
+        line.concerns.append(Concern("send", shown(last), f"Copy files to {shown(last)}"))
+        return
+    options = [option for option, _ in arguments.options]
+    doomed = [last] if any(option.startswith("--del") for option in options) else []
+    for word in doomed + (sources if any(o.startswith("--remove") for o in options) else []):
+        line.concerns += line.places.deleting(word, command.directories, deep=True)
+    line.write([last], command.directories)
+
+
+def find(line: Line, name: str, command: Command) -> None:
+    words = [word for word in command.words[1:] if not re.fullmatch(r"-[HPEdsx]|-O\d|--", word)]
+    count = next((at for at, word in enumerate(words) if word[:1] in "-(!"), len(words))
+    starts, tests = words[:count] or ["."], words[count:]
+    actions = [at for at, word in enumerate(tests) if word.startswith(("-exec", "-ok", "-delete"))]
+    filters = tests[: min(actions, default=0)]
+    narrowed = "-name" in filters[:-1] and not {"-o", "-or", "!", "-not", ","} & set(tests)
+    # A pattern stands for whatever could be found.
+    leaf = filters[filters.index("-name") + 1] if narrowed else "*"
+    wanders = {"-L", "-follow", "-files0-from"} & set(tests)
+    found = [UNKNOWN] if wanders else [f"{start}/*/{leaf}" for start in starts]
+    for at, word in enumerate(tests):
+        if word == "-delete":
+            remove(line, name, command._replace(words=["rm", "-r", "--", *found]))
+        elif word.startswith(("-fprint", "-fls")):
+            line.write(tests[at + 1 : at + 2], command.directories)
+        elif at in actions:
+            end = next((i for i in range(at, len(tests)) if tests[i] in (";", "+")), len(tests))
+            for start in starts:
+                line.concerns += line.places.reading(start, command.directories, deep=True)
+            here = ANYWHERE if word.endswith("dir") else command.directories
+            for path in found:
+                inner = [
+                    path if w == "{}" else w.replace("{}", UNKNOWN) for w in tests[at + 1 : end]
+                ]
+                line.judge(Command(inner, here, {}, [], [], UNKNOWN, in_order=False))
+
+
+def sed(line: Line, name: str, command: Command) -> None:
+    # What follows -i is a suffix, and on macOS it is an empty word of its own.
+    words = [re.sub(r"^(-[a-dg-zE]*?i).*", r"\1", word) for word in command.words[1:] if word]
+    arguments = Arguments(words, "-e -f -l --expression --file")
+    scripts = arguments.values("-e --expression")
+    _script(line, name, scripts or arguments.operands[:1], _SED_ESCAPES, arguments.has("-f --file"))
+    if arguments.has("-i --in-place"):
+        line.write(arguments.operands[0 if scripts else 1 :], command.directories)
+
+
+def awk(line: Line, name: str, command: Command) -> None:
+    arguments = Arguments(command.words[1:], "-F -v", leading=True)
+    elsewhere = any(option not in ("-F", "-v") for option, _ in arguments.options)
+    _script(line, name, arguments.operands[:1], _AWK_ESCAPES, elsewhere)
+
+
+def dd(line: Line, name: str, command: Command) -> None:
+    words = [word for word in command.words if word.startswith(("of=", UNKNOWN))]
+    line.write([word.removeprefix("of=") for word in words], command.directories)
+
+
+def uniq(line: Line, name: str, command: Command) -> None:
+    line.write(Arguments(command.words[1:], "-f -s -w").operands[1:], command.directories)
+
+
+def _script(line: Line, name: str, scripts: list[str], escapes: str, elsewhere: bool) -> None:
+    if elsewhere or any(re.search(escapes, script) or script == UNKNOWN for script in scripts):
+        line.unknown(name, f"Run a script of {name}'s that could write or run anything")

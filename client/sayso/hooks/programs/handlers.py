@@ -1,0 +1,28 @@
+"""Every program that the hook understands, by name."""
+
+from sayso.hooks.lines import SCRIPT, Handler
+from sayso.hooks.programs import builds, catalogue, files, git, launchers, web
+
+_GROUPS: list[tuple[Handler, list[str]]] = [
+    (files.plain, [*catalogue.READERS, *catalogue.WRITERS]),
+    (files.declare, ["declare", "export", "local", "read", "readonly", "typeset", "unset"]),
+    (files.remove, ["rm", "shred", "unlink"]),
+    (files.copy, ["cp", "install", "ln", "mv"]),
+    (files.rsync, ["rsync"]),
+    (files.find, ["find"]),
+    (files.sed, ["sed"]),
+    (files.awk, ["awk", "gawk", "mawk"]),
+    (files.dd, ["dd"]),
+    (files.uniq, ["uniq"]),
+    (web.fetch, ["curl", "wget"]),
+    (web.github_api, ["gh api"]),
+    (git.git, ["git"]),
+    (builds.builder, [*catalogue.BUILDERS]),
+    (builds.tasks, [*catalogue.TASK_RUNNERS]),
+    (builds.subcommand, [*catalogue.SUBCOMMANDS]),
+    (launchers.wrapper, [*catalogue.WRAPPERS]),
+    (launchers.shell, [*catalogue.SHELLS, "eval", "source", "."]),
+    (launchers.interpreter, [*catalogue.INTERPRETERS]),
+    (launchers.executable, [SCRIPT]),
+]
+HANDLERS = {name: handler for handler, names in _GROUPS for name in names}

@@ -1,0 +1,411 @@
+"""Reads a shell line as the simple commands that it could run, and where each would run.
+
+The grammar is tree-sitter's, which forgives what it misreads. So wherever it is known to differ
+from bash, the text is checked against the tree, and a mismatch makes the line `Unreadable`.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from sayso.hooks.grammar import PARSER
+from sayso.hooks.places import secrets
+from sayso.hooks.words import UNKNOWN, Arguments, expanded, has_glob
+
+Directories = frozenset[str]
+"""Everywhere that the shell could be at some point. `cd a; b` runs `b` in either of two."""
+ANYWHERE: Directories = frozenset({UNKNOWN})
+# The variables that a hook can take to be the same in the agent's shell as in its own.
+SHARED = r"HOME|TMPDIR|SAYSO_HOME|XDG_\w+_HOME|CODEX_HOME|CLAUDE_(CONFIG|PROJECT)_DIR"
+_SUBSTITUTIONS = ("command_substitution", "process_substitution")
+_SIMPLE = (
+    "command",
+    "redirected_statement",
+    "variable_assignments",
+    "declaration_command",
+    "unset_command",
+)
+_LOOPS = ("for_statement", "c_style_for_statement", "while_statement")
+_BRANCHES = (
+    "if_statement",
+    "elif_clause",
+    "else_clause",
+    "case_statement",
+    "case_item",
+    "do_group",
+)
+_STATEMENTS = {
+    *("list", "pipeline", "negated_command", "subshell", "compound_statement", "test_command"),
+    *("function_definition", "variable_assignment", *_SIMPLE, *_LOOPS, *_BRANCHES),
+}
+# Unquoted braces and commas are marked with these, until braces have been expanded.
+_MARK, _UNMARK = str.maketrans("{,}", "\1\2\3"), str.maketrans("\1\2\3", "{,}")
+_MOST_WORDS = 1000
+
+
+class Unreadable(Exception):
+    """The line may not mean to bash what it seems to."""
+
+
+class Command(NamedTuple):
+    words: list[str]
+    directories: Directories
+    variables: dict[str, str]
+    """Those that it sets, for itself or for the rest of the line."""
+    reads: list[str]
+    writes: list[str]
+    """The files of its redirections."""
+    stdin: str
+    """What a here-document or here-string gives it; otherwise unknown."""
+    in_order: bool
+    """Whether it is sure to be over before anything later in the line starts."""
+
+
+class _After(NamedTuple):
+    success: Directories
+    failure: Directories
+
+    @property
+    def either(self) -> Directories:
+        return self.success | self.failure
+
+
+def commands(line: str, directories: Directories) -> list[Command]:
+    if re.search(r"[\0-\x08\x0b-\x1f\x7f\ud800-\udfff]", line):
+        raise Unreadable("it has control characters")
+    source = line.encode()
+    root = PARSER.parse(source).root_node
+    if root.has_error:
+        raise Unreadable("it does not parse")
+    reader = _Reader(source)
+    reader.audit(root)
+    reader.sequence(root, directories, True)
+    return reader.found
+
+
+class _Reader:
+    def __init__(self, source: bytes) -> None:
+        self._source = source
+        self.found: list[Command] = []
+
+    def text(self, node: Node) -> str:
+        return self._between(node.start_byte, node.end_byte)
+
+    def _between(self, start: int, end: int) -> str:
+        return self._source[start:end].decode()
+
+    def audit(self, node: Node) -> None:
+        text = self.text(node)
+        if node.type == "heredoc_redirect":
+            self._audit_heredoc(node)
+        if node.type in ("heredoc_body", "raw_string", "ansi_c_string"):
+            return
+        before = self._source[max(node.start_byte - 1, 0) : node.start_byte]
+        if _hides_a_command(node, text, before):
+            raise Unreadable(f"bash may read {text.strip()[:40]!r} differently")
+        if node.type not in ("string", "expansion", "heredoc_redirect"):
+            for left, right in pairwise(node.children):
+                self._audit_gap(node, left, right)
+        if node.type != "expansion":
+            for child in node.children:
+                self.audit(child)
+
+    def _audit_gap(self, parent: Node, left: Node, right: Node) -> None:
+        gap = self._between(left.end_byte, right.start_byte)
+        spaces = gap.replace("\\\n", "")
+        one_command = parent.type in ("command", "file_redirect", "declaration_command")
+        one_line = one_command or parent.type in ("redirected_statement", "variable_assignment")
+        glued = not spaces and (gap or (one_command and _is_word(left) and _is_word(right)))
+        if glued or spaces.strip(" \t" if one_line else " \t\n"):
+            raise Unreadable(f"bash may split {self.text(parent)[:40]!r} differently")
+
+    def _audit_heredoc(self, node: Node) -> None:
+        parts = {child.type: child for child in node.children}
+        start = self.text(parts["heredoc_start"])
+        if not re.fullmatch(r"""(['"]?)[\w.-]+\1|\\[\w.-]+""", start):
+            raise Unreadable("a here-document has an odd delimiter")
+        body, end = self._heredoc_body(node), start.strip("'\"\\")
+        if end == start:
+            body = body.replace("\\\n", "")
+            if re.search(r"`|\$[(\[]", _unescaped(body)):
+                raise Unreadable("a here-document runs commands")
+        rest = self._between(node.end_byte, len(self._source)).partition("\n")[0]
+        lines = [line.lstrip("\t") if "<<-" in parts else line for line in (body + end).split("\n")]
+        if rest or end not in lines or lines.index(end) != len(lines) - 1:
+            raise Unreadable("bash may end a here-document elsewhere")
+
+    def _heredoc_body(self, node: Node) -> str:
+        """From the source, since the grammar drops leading space and can take text for words."""
+        start = next(child for child in node.children if child.type == "heredoc_start")
+        head, _, body = self._between(start.end_byte, node.children[-1].start_byte).partition("\n")
+        line_end = start.end_byte + len(head.encode())
+        rest = [c for c in node.children if c.type not in ("heredoc_body", "heredoc_end")]
+        if rest[-1].end_byte > line_end or self._between(rest[-1].end_byte, line_end).strip():
+            raise Unreadable("bash may end a here-document's command elsewhere")
+        for left, right in pairwise(rest):
+            self._audit_gap(node, left, right)
+        return body
+
+    def sequence(self, node: Node, here: Directories, in_order: bool) -> _After:
+        after = _After(here, here)
+        for child in node.named_children:
+            if child.type in _STATEMENTS:
+                beside = child.next_sibling is not None and child.next_sibling.type == "&"
+                moved = self.statement(child, after.either, in_order and not beside)
+                after = _After(after.either, after.either) if beside else moved
+            else:
+                self._substitutions(child, after.either)
+        return after
+
+    def statement(
+        self, node: Node, here: Directories, in_order: bool, redirects: Sequence[Node] = ()
+    ) -> _After:
+        """`redirects` are those that the grammar hangs above the command that they belong to."""
+        parts = [child for child in node.named_children if child.type != "comment"]
+        here = here or ANYWHERE
+        match node.type:
+            case "redirected_statement" if body := node.child_by_field_name("body"):
+                return self.statement(body, here, in_order, [*parts[1:], *redirects])
+            case "variable_assignment":
+                return self._simple([node, *redirects], here, in_order)
+            case kind if kind in _SIMPLE:
+                return self._simple([*node.children, *redirects], here, in_order)
+            case "negated_command":
+                return _After(*reversed(self.statement(parts[0], here, in_order, redirects)))
+            case "list":
+                first = self.statement(parts[0], here, in_order)
+                return self._then(node, first, parts[-1], in_order, redirects)
+            case "pipeline":
+                return self._pipeline(parts, here, redirects)
+        outer = self._simple(redirects, here, in_order)
+        inner = self._compound(node, here, in_order)
+        return inner if outer.either == here else _After(*[inner.either | ANYWHERE] * 2)
+
+    def _then(
+        self,
+        node: Node,
+        first: _After,
+        second: Node,
+        in_order: bool,
+        redirects: Sequence[Node] = (),
+    ) -> _After:
+        if any(child.type == "&&" for child in node.children):
+            then = self.statement(second, first.success or first.either, in_order, redirects)
+            return _After(then.success, first.failure | then.failure)
+        then = self.statement(second, first.failure or first.either, in_order, redirects)
+        return _After(
+            first.success | then.success, then.failure if first.failure else first.failure
+        )
+
+    def _pipeline(self, parts: list[Node], here: Directories, redirects: Sequence[Node]) -> _After:
+        failure = here
+        for part in parts:
+            after = self.statement(part, here, False, redirects if part == parts[-1] else ())
+            # The grammar reads `cd a && b 2>&1 | c` as if the `cd` were inside the pipeline.
+            if (part.child_by_field_name("body") or part).type == "list":
+                here, failure = after.success or here, after.either
+        return _After(here, failure)
+
+    def _compound(self, node: Node, here: Directories, in_order: bool) -> _After:
+        if node.type == "compound_statement":
+            return self.sequence(node, here, in_order)
+        if node.type == "function_definition":
+            self.sequence(node, ANYWHERE, False)
+            return _After(here | ANYWHERE, here | ANYWHERE)
+        if variable := node.child_by_field_name("variable"):
+            self.found.append(Command([], here, {self.text(variable): UNKNOWN}, [], [], "", True))
+        if node.type == "subshell":
+            self.sequence(node, here, in_order)
+            return _After(here, here)
+        # Any part of a branch or a loop may be skipped, so the shell could be wherever it has been.
+        reach, before = here, len(self.found)
+        last = self.sequence(node, here, in_order and node.type not in _LOOPS).either
+        reach = reach.union(last, *(command.directories for command in self.found[before:]))
+        if reach != here and UNKNOWN not in here:
+            reach = self._compound(node, reach | ANYWHERE, in_order).either
+        return _After(reach, reach)
+
+    def _simple(self, parts: Sequence[Node], here: Directories, in_order: bool) -> _After:
+        command = Command([], here, {}, [], [], UNKNOWN, in_order)
+        tails: list[Node] = []
+        for part in parts:
+            command = self._take(command, part, tails)
+        piped = any(child.type == "pipeline" for tail in tails for child in tail.children)
+        self.found.append(command._replace(in_order=in_order and not piped))
+        after = _after(command.words, here)
+        for tail in tails:
+            for child in tail.named_children:
+                if child.type == "pipeline":
+                    # All that follows the `|` is in here, `&& cd elsewhere` included.
+                    reach = self._pipeline(child.named_children, here, ()).either | here
+                    after = _After(reach, reach)
+                elif child.type in _STATEMENTS:
+                    after = self._then(tail, after, child, in_order)
+        return after
+
+    def _take(self, command: Command, part: Node, tails: list[Node]) -> Command:
+        here = command.directories
+        if part.type == "heredoc_redirect":
+            tails.append(part)
+            for child in part.children:
+                is_word = child.is_named or child.type in ("$", "==", "=~")
+                if is_word and child.type not in _STATEMENTS and "heredoc_" not in child.type:
+                    command = self._take(command, child, tails)
+            body = self._heredoc_body(part)
+            quoted = re.match(r"""\d*<<-?\s*['"\\]""", self.text(part))
+            return command._replace(
+                stdin=body if quoted or not re.search(r"[$\\]", body) else UNKNOWN
+            )
+        if part.type == "herestring_redirect":
+            return command._replace(stdin=" ".join(self._words(part.named_children[-1], here)))
+        if part.type == "file_redirect":
+            return self._redirect(command, part)
+        if part.type == "variable_assignment":
+            self._substitutions(part.named_children[0], here)
+            value = part.child_by_field_name("value")
+            name = self.text(part.named_children[0]).partition("[")[0]
+            command.variables[name] = " ".join(self._words(value, here)) if value else ""
+        elif part.type in _STATEMENTS:
+            self.statement(part, here, command.in_order)
+        elif part.type != "comment":
+            command.words.extend(self._words(part, here))
+        return command
+
+    def _redirect(self, command: Command, node: Node) -> Command:
+        operator = next(child.type for child in node.children if not child.is_named)
+        destinations = node.children_by_field_name("destination")
+        lists = [self._words(word, command.directories) for word in destinations]
+        files = lists.pop(0) if lists and not operator.endswith("-") else []
+        command.words.extend(word for words in lists for word in words)
+        if not (operator.endswith("&") and re.fullmatch(r"\d+-?|-", "".join(files))):
+            (command.writes if ">" in operator else command.reads).extend(files)
+        return command if ">" in operator else command._replace(stdin=UNKNOWN)
+
+    def _words(self, node: Node, here: Directories) -> list[str]:
+        self._substitutions(node, here)
+        word = self._value(node, here)
+        if self.text(node).startswith("~"):
+            word = expanded(word)
+        return [each.translate(_UNMARK) for each in _braces(word)]
+
+    def _value(self, node: Node, here: Directories) -> str:
+        text = self.text(node)
+        match node.type:
+            case "word" | "number" | "variable_name" | "$" | "==" if not node.children:
+                pieces = re.findall(r"\\.|[^\\]+|\\", text, re.DOTALL)
+                return "".join(
+                    p[1:].strip("\n") if p[0] == "\\" else p.translate(_MARK) for p in pieces
+                )
+            case "raw_string":
+                return text[1:-1]
+            case "string":
+                return self._quoted(node, here)
+            case "concatenation" | "command_name" if '$"' not in text:
+                return "".join(self._value(child, here) for child in node.children)
+            case "simple_expansion" | "expansion":
+                name = text.lstrip("$").removeprefix("{").removesuffix("}")
+                value = os.environ.get(name, UNKNOWN) if re.fullmatch(SHARED, name) else UNKNOWN
+                value = str(secrets()[0]) if name == "SAYSO_HOME" else value
+                value = min(here) if name == "PWD" and len(here) == 1 else value
+                splits = node.parent is not None and node.parent.type != "string"
+                return UNKNOWN if splits and re.search(r"\s", value) else value
+            case "process_substitution":
+                return "/dev/fd/63"
+        return UNKNOWN if node.is_named else text
+
+    def _quoted(self, node: Node, here: Directories) -> str:
+        def literal(start: int, end: int) -> str:
+            return re.sub(r'\\(?:\n|([$`"\\]))', r"\1", self._between(start, end))
+
+        value, at = "", node.start_byte + 1
+        for child in node.named_children:
+            if child.type != "string_content":
+                lead = len(self.text(child)) - len(self.text(child).lstrip())
+                value += literal(at, child.start_byte + lead) + self._value(child, here)
+                at = child.end_byte
+        return value + literal(at, node.end_byte - 1)
+
+    def _substitutions(self, node: Node, here: Directories) -> None:
+        if node.type in _SUBSTITUTIONS:
+            self.sequence(node, here, node.type == "command_substitution")
+        elif node.type == "file_redirect":
+            self._simple([node], here, True)
+        elif node.type in _STATEMENTS:
+            self.statement(node, here, False)
+        else:
+            for child in node.named_children:
+                self._substitutions(child, here)
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\.", "", text, flags=re.DOTALL)
+
+
+def _is_word(node: Node) -> bool:
+    return node.is_named and not node.type.endswith(("_redirect", "_descriptor"))
+
+
+def _hides_a_command(node: Node, text: str, before: bytes) -> bool:
+    match node.type:
+        case "$":
+            # The grammar reads `$ name`, across a line break too, as a variable.
+            return node.next_sibling is not None and node.next_sibling.start_byte > node.end_byte
+        case "comment":
+            return before not in b" \t\n;&|("
+        case "word":
+            return bool(re.search(r"""[ \t\n`;&|<>()'"]""", _unescaped(text)))
+        case "expansion":
+            return bool(re.search(r"""[`'\\\n]|[$<>]\(|@P|\{.*\{""", text.lstrip()))
+        case "command_substitution":
+            inner = text.strip().removeprefix("$")
+            return inner.startswith("`") and bool(re.search(r"[\\`#]", inner[1:-1]))
+        case "test_command":
+            return not text.startswith("[[") and bool(re.search(r"[\n]|\s(>|>>|&&?|\|\|?)\s", text))
+    return node.is_named and not node.children and bool(re.search(r"`|\$\(", _unescaped(text)))
+
+
+def _braces(word: str) -> list[str]:
+    words, done = [word], []
+    while words:
+        word = words.pop()
+        found = re.search("\1([^\1\3]*)\3", word)
+        if not found:
+            done.append(word)
+            continue
+        plain = UNKNOWN if ".." in found[1] else f"{{{found[1]}}}"
+        choices = found[1].split("\2") if "\2" in found[1] else [plain]
+        words += [word[: found.start()] + c + word[found.end() :] for c in reversed(choices)]
+        if len(words) + len(done) > _MOST_WORDS:
+            raise Unreadable("its braces make too many words")
+    return done
+
+
+def entered(here: Directories, *steps: str) -> Directories:
+    """Where a program is after changing to each of these directories in turn."""
+    ends = (str(Path(start, *steps)) for start in here)
+    return frozenset(UNKNOWN if UNKNOWN in e or has_glob("".join(steps)) else e for e in ends)
+
+
+def _after(words: list[str], here: Directories) -> _After:
+    name, arguments = "".join(words[:1]), Arguments(words[1:])
+    if name == "exit":
+        return _After(frozenset(), frozenset())
+    if name in ("cd", "pushd"):
+        path = "".join(arguments.operands) or expanded("~")
+        odd = arguments.options or len(arguments.operands) > 1 or path[0] in "-+"
+        if not odd and (arguments.operands or name == "cd"):
+            there = frozenset(
+                d if d == UNKNOWN else os.path.normpath(d) for d in entered(here, path)
+            )
+            sure = all(d != UNKNOWN and Path(d).is_dir() for d in there)
+            return _After(there, frozenset() if sure else here)
+    sourced = name in ("source", ".") and not words[-1].endswith("/activate")
+    wrapped = name in ("builtin", "command", "time") and {"cd", "pushd", "popd"} & set(words)
+    if sourced or wrapped or name in ("cd", "pushd", "popd", "eval") or UNKNOWN in name:
+        return _After(ANYWHERE, here | ANYWHERE)
+    return _After(here, here)
