@@ -1,0 +1,1 @@
+"""Gates over the Model Context Protocol. These need the `mcp` extra."""
