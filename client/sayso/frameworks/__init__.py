@@ -1,0 +1,1 @@
+"""`sayso.gated`, fitted to agent frameworks. Each module needs the extra of its name."""
