@@ -7,7 +7,6 @@ from functools import partial
 import pytest
 from anyio.from_thread import start_blocking_portal
 
-from tests.support.services import eventually
 from tests.support.site import Site
 
 pytestmark = pytest.mark.postgres
@@ -131,8 +130,9 @@ def test_a_cancelled_call_does_not_run_when_it_is_approved(console, proxy, tmp_p
         call = client.start("refund", {"order": 1})
         [gate] = console.pending()
         call.cancel()
-        eventually(call.done)
-        client.use("stock")
+        # After one round trip the cancellation has been sent, and after two it has been read.
+        for _ in range(2):
+            client.use("stock")
         console.approve(gate)
         client.use("stock")
     assert (console.states()[0], (tmp_path / "refunds").exists()) == (("approved", None), False)
