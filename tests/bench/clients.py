@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 from tests.bench.gates import ms, timed
 
@@ -27,6 +28,7 @@ def hook(site):
         )
         assert answer == b"{}\n"
 
+    yield "Python doing nothing", ms(timed(lambda: subprocess.run([sys.executable, "-c", ""]), 51))
     for name, call in CALLS.items():
         yield f"a hook that lets {name} proceed", ms(timed(lambda call=call: run(*call), 51))
     (site.root / "policy.yaml").write_text("rules: [{name: a, match: {kind: exec}, effect: allow}]")

@@ -74,12 +74,11 @@ def test_an_agent_asks_waits_and_redeems_but_cannot_decide(console, connect):
     assert console.states()[1] == ("redeemed", "succeeded")
 
 
-@pytest.mark.parametrize("mode", ["auto", "legacy"])
-def test_the_proxy_gates_tools_and_passes_the_rest(console, proxy, tmp_path, mode):
+def test_the_proxy_gates_tools_and_passes_the_rest(console, proxy, tmp_path):
     from mcp import MCPError
 
     refunds = tmp_path / "refunds"
-    with proxy(console.env, "--wait", "600", mode=mode) as client:
+    with proxy(console.env, "--wait", "600") as client:
         hours = client.wait_for(client.read_resource, "shop://hours")
         assert hours.contents[0].text == "Nine to five"
         calls = {order: client.start("refund", {"order": order}) for order in (1, 2)}
@@ -94,6 +93,14 @@ def test_the_proxy_gates_tools_and_passes_the_rest(console, proxy, tmp_path, mod
         console.reject("Not that one", gates[1])
         assert calls[2].result(60).content[0].text == "Refunded 2"
         assert "rejected by ben: Not that one" in refusal(calls[1].result(60))
+
+        call = client.start("refund", {"order": 4})
+        [cancelled] = console.pending()
+        call.cancel()
+        # After one round trip the cancellation has been sent, and after two it has been read.
+        for _ in range(2):
+            client.use("stock")
+        console.approve(cancelled)
 
         call = client.start("refund", {"order": 3})
         console.pending()
@@ -114,8 +121,8 @@ def test_the_proxy_gates_tools_and_passes_the_rest(console, proxy, tmp_path, mod
     assert (refunds.read_text(), console.states()[-1]) == ("2\n", ("redeemed", None))
 
 
-def test_a_call_that_outlasts_its_wait_is_made_again(console, proxy, tmp_path):
-    with proxy(console.env, "--wait", "0") as client:
+def test_an_older_client_makes_a_call_again_when_it_outlasts_its_wait(console, proxy, tmp_path):
+    with proxy(console.env, "--wait", "0", mode="legacy") as client:
         for order in (1, 2):
             assert "Make the same call again" in refusal(client.use("refund", order=order))
             console.approve()
@@ -123,19 +130,6 @@ def test_a_call_that_outlasts_its_wait_is_made_again(console, proxy, tmp_path):
         (tmp_path / "description").write_text("Something else.")
         assert "still pending" in refusal(client.use("refund", order=2))
     assert (tmp_path / "refunds").read_text() == "1\n"
-
-
-def test_a_cancelled_call_does_not_run_when_it_is_approved(console, proxy, tmp_path):
-    with proxy(console.env) as client:
-        call = client.start("refund", {"order": 1})
-        [gate] = console.pending()
-        call.cancel()
-        # After one round trip the cancellation has been sent, and after two it has been read.
-        for _ in range(2):
-            client.use("stock")
-        console.approve(gate)
-        client.use("stock")
-    assert (console.states()[0], (tmp_path / "refunds").exists()) == (("approved", None), False)
 
 
 def test_the_proxy_calls_nothing_without_a_server(proxy, no_server, tmp_path):

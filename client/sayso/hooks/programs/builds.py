@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
 
@@ -80,9 +79,13 @@ def _is_known(name: str, verbs: list[str]) -> bool:
     return any(
         len(verbs) >= len(known)
         and UNKNOWN not in "".join(verbs[: len(known)])
-        and all(map(fnmatchcase, verbs, known))
+        and all(map(_fits, verbs, known))
         for known in map(str.split, catalogue.SUBCOMMANDS[name].split(","))
     )
+
+
+def _fits(verb: str, known: str) -> bool:
+    return verb.startswith(known[:-1]) if known.endswith("*") else verb == known
 
 
 def _package_script(line: Line, name: str, command: Command, verbs: list[str]) -> None:
