@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from platformdirs import user_config_path, user_data_path
+from platformdirs import user_config_dir, user_data_dir
 
 from sayso.hooks import places, shell
 from sayso.hooks.calls import Call
@@ -448,7 +448,7 @@ def test_other_tools(judge, tool, arguments, kinds):
 
 
 def test_it_guards_the_directories_that_sayso_really_uses(judge):
-    assert {user_data_path("sayso"), user_config_path("sayso")} <= set(places.secrets())
+    assert {user_data_dir("sayso"), user_config_dir("sayso")} <= set(places.secrets())
 
 
 # With `spy` where a command could hide, and `W` for one of the words below.

@@ -48,7 +48,7 @@ def _install(host: Host, project: Path | None, wait: int) -> None:
         raise BadInput("--wait: give from 0 to 86400 seconds.")
     if project and not project.is_dir():
         raise BadInput(f"--project: {project} is not a directory.")
-    path = host.settings(project).absolute()
+    path = installs.settings_file(host, project).absolute()
     installs.install(host, path, wait)
     print(visible(f"The hook is in {path}. It applies from {host.title}'s next start."))
     if host.name == "codex":

@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 from sayso.errors import SaysoError
 from sayso.hooks.concerns import SentBack
@@ -37,8 +36,9 @@ def _answer(host: Host, given: bytes, wait: int) -> Json:
         gates = asking.ask(call, concerns, host.title, wait)
         if host.outcomes and (note := _note(event)):
             with suppress(OSError):
-                note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                note.write_text(" ".join(gate.id for gate in gates))
+                os.makedirs(os.path.dirname(note), 0o700, exist_ok=True)
+                with open(note, "w") as file:
+                    print(*(gate.id for gate in gates), file=file)
         return host.proceed(approved=all(gate.approvals for gate in gates))
     except (SentBack, SaysoError) as error:
         reason = str(error)
@@ -49,18 +49,19 @@ def _answer(host: Host, given: bytes, wait: int) -> Json:
     return host.refuse(visible(f"Sayso did not let this run. {reason}"))
 
 
-def _note(event: Json) -> Path | None:
+def _note(event: Json) -> str | None:
     """Where the gates of a running call are kept, until the event that says how it went."""
-    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     call = str(event.get("tool_use_id", ""))
-    return Path(state, "sayso-hook", call) if re.fullmatch(r"[\w-]{1,200}", call) else None
+    return f"{state}/sayso-hook/{call}" if re.fullmatch(r"[\w-]{1,200}", call) else None
 
 
 def _report(event: Json, status: str) -> None:
-    if not ((note := _note(event)) and note.exists()):
+    if not ((note := _note(event)) and os.path.exists(note)):
         return
-    gates, response = note.read_text().split(), event.get("tool_response")
-    note.unlink()
+    with open(note) as file:
+        gates, response = file.read().split(), event.get("tool_response")
+    os.unlink(note)
     running = isinstance(response, dict) and (
         response.get("backgroundTaskId") or response.get("interrupted")
     )

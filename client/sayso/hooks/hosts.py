@@ -3,7 +3,6 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from pathlib import Path
 from typing import Any
 
 from sayso.hooks.calls import Call, text
@@ -19,13 +18,6 @@ class Host(ABC):
     user_file = project_file = "hooks.json"
     outcomes: dict[str, str] = {}
     """The events that say how a call went."""
-
-    def settings(self, project: Path | None) -> Path:
-        if project:
-            return project / f".{self.name}" / self.project_file
-        return Path(
-            os.environ.get(self.home_variable) or Path.home() / f".{self.name}", self.user_file
-        )
 
     @abstractmethod
     def call(self, event: Json) -> Call | None:
@@ -52,7 +44,7 @@ class Codex(Host):
         return Call(text(event, "tool_name"), _arguments(event), cwd, [self._session(cwd)])
 
     def _session(self, cwd: str) -> str:
-        return str(Path.cwd())
+        return os.getcwd()
 
     def proceed(self, *, approved: bool) -> Json:
         # Codex takes a bare `allow` for a failure.
@@ -120,7 +112,7 @@ HOSTS = {host.name: host for host in (Claude(), Codex(), Cursor())}
 
 
 def _directory(event: Json, name: str) -> str:
-    if not Path(path := text(event, name)).is_absolute():
+    if not os.path.isabs(path := text(event, name)):
         raise SentBack("The hook was not told which directory the call runs in.")
     return path
 

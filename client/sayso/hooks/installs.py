@@ -25,6 +25,12 @@ def command(host: Host, wait: int) -> str:
     return f"{python} -EP -m sayso hook {host.name} --wait {wait} || exit 2"
 
 
+def settings_file(host: Host, project: Path | None) -> Path:
+    if project:
+        return project / f".{host.name}" / host.project_file
+    return Path(os.environ.get(host.home_variable) or Path.home() / f".{host.name}", host.user_file)
+
+
 def install(host: Host, path: Path, wait: int) -> None:
     path = path.resolve()
     before = path.read_bytes() if path.exists() else b""

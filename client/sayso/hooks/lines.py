@@ -1,15 +1,15 @@
 """Collects the concerns of one tool call's shell line, and of the scripts that it starts."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 
 from sayso.hooks import shell
 from sayso.hooks.concerns import Concern, SentBack, is_name, kind_of
 from sayso.hooks.places import Places
 from sayso.hooks.programs import catalogue
 from sayso.hooks.shell import Command, Directories
-from sayso.hooks.words import UNKNOWN, Arguments, has_glob, shown
+from sayso.hooks.words import UNKNOWN, Arguments, has_glob, last_part, shown
 
 Handler = Callable[["Line", str, Command], None]
 SCRIPT = "/"
@@ -120,14 +120,14 @@ class Line:
 
     def write(self, words: Iterable[str], here: Directories) -> None:
         for word in words:
-            self.written.add(Path(word).name)
+            self.written.add(last_part(word))
             self.concerns += self.places.writing(word, here)
 
     def build(self, name: str, here: Directories) -> None:
         """For a program that works on the directory that it runs in."""
         self.moves(name)
         for place in sorted(here):
-            if place == UNKNOWN or not self.places.is_open(Path(place).resolve()):
+            if place == UNKNOWN or not self.places.is_open(os.path.realpath(place)):
                 self.unknown(name, f"Run {name} in {place}, which may be outside the workspace")
 
     def moves(self, name: str) -> None:

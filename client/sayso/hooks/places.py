@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from glob import escape, iglob
 from itertools import islice
-from pathlib import Path
+from os.path import dirname, exists, expanduser, isfile, islink, join, realpath, split
 
 from sayso.hooks.concerns import Concern
-from sayso.hooks.words import UNKNOWN, has_glob, shown
+from sayso.hooks.words import UNKNOWN, has_glob, shown, upwards
 
 # What tools make, and can make again.
 _DISPOSABLE = (
@@ -30,11 +30,9 @@ _MOST_MATCHES = 500
 class Places:
     def __init__(self, session: Iterable[str], cwd: str) -> None:
         """The workspace is where the session began, and the work tree that it is in now."""
-        here = Path(cwd).resolve()
-        trees = [path for path in (here, *here.parents) if (path / ".git").exists()][:1]
-        roots = [*(Path(root).resolve() for root in session), *trees]
-        self._workspace = [root for root in roots if root != root.parent]
-        self._home = Path.home().resolve()
+        trees = [path for path in upwards(realpath(cwd)) if exists(join(path, ".git"))][:1]
+        self._workspace = [root for root in _resolved(*session, *trees) if root != "/"]
+        self._home = realpath(expanduser("~"))
         self._temporary = _resolved("/tmp", "/var/tmp", os.environ.get("TMPDIR"))
         self._secrets = secrets()
         claude, codex = os.environ.get("CLAUDE_CONFIG_DIR"), os.environ.get("CODEX_HOME")
@@ -42,10 +40,10 @@ class Places:
             claude and f"{claude}/settings.json",
             *(codex and f"{codex}/{name}" for name in ("hooks.json", "config.toml")),
             # Each may be a link to a file with any name.
-            *(self._home / name for name in (".claude/settings.json", ".codex/hooks.json")),
-            *(self._home / name for name in (".codex/config.toml", ".cursor/hooks.json")),
-            Path(__file__).parent.parent,
-            Path(sys.executable).with_name("sayso"),
+            *("~/.claude/settings.json", "~/.cursor/hooks.json"),
+            *("~/.codex/hooks.json", "~/.codex/config.toml"),
+            dirname(dirname(__file__)),
+            join(dirname(sys.executable), "sayso"),
         )
 
     def reading(self, word: str, here: Iterable[str], *, deep: bool = False) -> Iterator[Concern]:
@@ -53,9 +51,9 @@ class Places:
         for path in _paths(word.partition(UNKNOWN)[0], here):
             for secret in self._secrets:
                 if path and (
-                    _within(path, secret) or (deep and _within(secret, path) and secret.exists())
+                    _within(path, secret) or (deep and _within(secret, path) and exists(secret))
                 ):
-                    yield Concern("sayso", str(secret), "Touch Sayso's own files")
+                    yield Concern("sayso", secret, "Touch Sayso's own files")
 
     def writing(self, word: str, here: Iterable[str]) -> Iterator[Concern]:
         if re.fullmatch(_DEVICES, word):
@@ -65,31 +63,31 @@ class Places:
             if path is None:
                 yield Concern("write", shown(word), "Write to a path that is not known", vague=True)
             elif self._is_setting(path):
-                yield Concern("settings", str(path), f"Change the settings in {path}")
+                yield Concern("settings", path, f"Change the settings in {path}")
             elif not (self.is_open(path) or any(_within(path, s) for s in self._secrets)):
-                yield Concern("write", str(path), f"Write to {path}, outside the workspace")
+                yield Concern("write", path, f"Write to {path}, outside the workspace")
 
     def deleting(self, word: str, here: Iterable[str], *, deep: bool) -> Iterator[Concern]:
         """One named file is an edit. A tree or a pattern is not, unless tools can make it again."""
         # `rm link` removes the link, and `rm -r link/` what it points to.
         follows = word.endswith(("/", "/.", "..")) or word == "."
         for start in sorted(here):
-            joined = str(Path(start, word))
+            joined = join(start, word)
             if UNKNOWN in joined:
                 what = f"Delete {shown(word)}, a path that is not known"
                 yield Concern("delete", shown(word), what, vague=True)
                 continue
-            named = Path(joined).resolve() if follows else _unfollowed(Path(joined))
+            named = realpath(joined) if follows else _unfollowed(joined)
             matches = [p for p in _paths(word, [start]) if p] if has_glob(word) else []
-            many = has_glob(word) or (deep and not (named.is_file() or named.is_symlink()))
+            many = has_glob(word) or (deep and not (isfile(named) or islink(named)))
             if not all(self._may_delete(path, many) for path in (named, *matches)):
-                yield Concern("delete", str(named), f"Delete {named}")
+                yield Concern("delete", named, f"Delete {named}")
             for path in (named, *matches):
                 if self._is_setting(path):
-                    yield Concern("settings", str(path), f"Change the settings in {path}")
+                    yield Concern("settings", path, f"Change the settings in {path}")
             yield from self.reading(word, [start])
 
-    def is_open(self, path: Path) -> bool:
+    def is_open(self, path: str) -> bool:
         """In the workspace, or in temporary space that is not somebody's home."""
         scratch = any(_within(path, root) for root in self._temporary)
         return self._root(path) is not None or (scratch and not _within(path, self._home))
@@ -99,58 +97,59 @@ class Places:
         paths = _paths(word, here)
         return all(path and self._root(path) and not self._may_delete(path, True) for path in paths)
 
-    def _root(self, path: Path) -> Path | None:
+    def _root(self, path: str) -> str | None:
         roots = [root for root in self._workspace if _within(path, root)]
-        return max(roots, key=lambda root: len(root.parts), default=None)
+        return max(roots, key=len, default=None)
 
-    def _may_delete(self, path: Path, many: bool) -> bool:
+    def _may_delete(self, path: str, many: bool) -> bool:
         if not many:
             return self.is_open(path)
         root = self._root(path)
-        inside = path.relative_to(root).parts if root else ()
+        inside = path.removeprefix(root).split("/") if root else []
         return any(re.fullmatch(_DISPOSABLE, part) for part in inside)
 
-    def _is_setting(self, path: Path) -> bool:
-        return bool(re.search(_SETTINGS, str(path))) or any(
-            _within(path, s) for s in self._settings
-        )
+    def _is_setting(self, path: str) -> bool:
+        return bool(re.search(_SETTINGS, path)) or any(_within(path, s) for s in self._settings)
 
 
-def secrets() -> list[Path]:
+def secrets() -> list[str]:
     """Sayso's home and the client's token, wherever the platform or the operator keeps them."""
-    env, home = os.environ.get, Path.home()
-    data = env("XDG_DATA_HOME") or home / ".local/share"
-    config = env("XDG_CONFIG_HOME") or home / ".config"
-    usual = [Path(base, "sayso") for base in (data, config, home / "Library/Application Support")]
-    found = [env("SAYSO_HOME"), *usual]
+    env = os.environ.get
+    bases = (env("XDG_DATA_HOME") or "~/.local/share", env("XDG_CONFIG_HOME") or "~/.config")
+    usual = _resolved(*(f"{base}/sayso" for base in (*bases, "~/Library/Application Support")))
+    named = []
     for directory in usual:
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            found.append(json.loads((directory / "client.json").read_bytes())["home"])
-    return _resolved(*found)
+        with (
+            suppress(OSError, ValueError, KeyError),
+            open(f"{directory}/client.json", "rb") as file,
+        ):
+            named.append(json.load(file)["home"])
+    return [*_resolved(env("SAYSO_HOME")), *usual, *_resolved(*named)]
 
 
-def _resolved(*paths: str | Path | None) -> list[Path]:
-    return [Path(path).expanduser().resolve() for path in paths if path]
+def _resolved(*paths: str | None) -> list[str]:
+    return [realpath(expanduser(path)) for path in paths if path]
 
 
-def _within(path: Path, root: Path) -> bool:
-    return path.parts[: len(root.parts)] == root.parts
+def _within(path: str, root: str) -> bool:
+    return f"{path}/".startswith(root.rstrip("/") + "/")
 
 
-def _unfollowed(path: Path) -> Path:
-    return path.parent.resolve() / path.name
+def _unfollowed(path: str) -> str:
+    directory, name = split(path)
+    return join(realpath(directory), name)
 
 
-def _paths(word: str, here: Iterable[str], *, links: bool = False) -> Iterator[Path | None]:
+def _paths(word: str, here: Iterable[str], *, links: bool = False) -> Iterator[str | None]:
     """Every real path that the word could name, or None for one that is not known."""
     for start in sorted(here) if word else ():
-        joined = str(Path(start, word))
+        joined = join(start, word)
         if UNKNOWN in joined:
             yield None
             continue
         pattern = word if word.startswith("/") else f"{escape(start)}/{word}"
-        matches = islice(iglob(pattern), _MOST_MATCHES) if has_glob(word) else ()  # noqa: PTH207
+        matches = islice(iglob(pattern), _MOST_MATCHES) if has_glob(word) else ()
         for name in (joined, *matches):
-            yield Path(os.path.realpath(name))
-            if links and Path(name).is_symlink():
-                yield _unfollowed(Path(name))
+            yield realpath(name)
+            if links and islink(name):
+                yield _unfollowed(name)

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from sayso.hooks.concerns import Concern, SentBack
-from sayso.hooks.words import Arguments
+from sayso.hooks.words import Arguments, last_part
 
 VALUED = "-o --push-option --repo --receive-pack --exec"
 
@@ -32,7 +31,7 @@ class Repository:
         common = self.ask("rev-parse", "--path-format=absolute", "--git-common-dir")
         if not common:
             raise SentBack("There is no git repository there yet. Run the push alone, inside one.")
-        return Path(common[0].removesuffix("/.git")).name
+        return last_part(common[0].removesuffix("/.git"))
 
 
 def concerns(repository: Repository, arguments: Arguments) -> Iterator[Concern]:

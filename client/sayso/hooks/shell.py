@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -310,7 +309,7 @@ class _Reader:
             case "simple_expansion" | "expansion":
                 name = text.lstrip("$").removeprefix("{").removesuffix("}")
                 value = os.environ.get(name, UNKNOWN) if re.fullmatch(SHARED, name) else UNKNOWN
-                value = str(secrets()[0]) if name == "SAYSO_HOME" else value
+                value = secrets()[0] if name == "SAYSO_HOME" else value
                 value = min(here) if name == "PWD" and len(here) == 1 else value
                 splits = node.parent is not None and node.parent.type != "string"
                 return UNKNOWN if splits and re.search(r"\s", value) else value
@@ -387,7 +386,7 @@ def _braces(word: str) -> list[str]:
 
 def entered(here: Directories, *steps: str) -> Directories:
     """Where a program is after changing to each of these directories in turn."""
-    ends = (str(Path(start, *steps)) for start in here)
+    ends = (os.path.join(start, *steps) for start in here)
     return frozenset(UNKNOWN if UNKNOWN in e or has_glob("".join(steps)) else e for e in ends)
 
 
@@ -402,7 +401,7 @@ def _after(words: list[str], here: Directories) -> _After:
             there = frozenset(
                 d if d == UNKNOWN else os.path.normpath(d) for d in entered(here, path)
             )
-            sure = all(d != UNKNOWN and Path(d).is_dir() for d in there)
+            sure = all(d != UNKNOWN and os.path.isdir(d) for d in there)
             return _After(there, frozenset() if sure else here)
     sourced = name in ("source", ".") and not words[-1].endswith("/activate")
     wrapped = name in ("builtin", "command", "time") and {"cd", "pushd", "popd"} & set(words)

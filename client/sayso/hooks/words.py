@@ -1,8 +1,8 @@
 """A command's words: what is known of them, and which are options."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 UNKNOWN = "\0"
 """Stands, in a word or a path, for whatever is only known once the command runs."""
@@ -15,10 +15,18 @@ def shown(word: str) -> str:
 def expanded(word: str) -> str:
     """With a leading `~` or `~name` as that home directory."""
     head, slash, tail = word.partition("/")
-    try:
-        return (str(Path(head).expanduser()) if head.startswith("~") else head) + slash + tail
-    except (RuntimeError, ValueError):
-        return UNKNOWN + slash + tail
+    home = head if UNKNOWN in head else os.path.expanduser(head)
+    return (UNKNOWN if home.startswith("~") else home) + slash + tail
+
+
+def last_part(path: str) -> str:
+    return os.path.basename(path.rstrip("/"))
+
+
+def upwards(directory: str) -> list[str]:
+    """It, and each directory above it."""
+    parent = os.path.dirname(directory)
+    return [directory, *(upwards(parent) if parent != directory else ())]
 
 
 def has_glob(word: str) -> bool:

@@ -1,17 +1,17 @@
 """Compilers, task runners, package managers, and tools whose subcommand says what they do."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
 
 from sayso.hooks.concerns import Concern, kind_of, parts
 from sayso.hooks.lines import Line
 from sayso.hooks.programs import catalogue
 from sayso.hooks.shell import Command, entered
-from sayso.hooks.words import UNKNOWN, Arguments, shown
+from sayso.hooks.words import UNKNOWN, Arguments, shown, upwards
 
 _NODE = ("npm", "pnpm", "yarn", "bun")
 
@@ -69,7 +69,7 @@ def _far_paths(command: Command) -> Iterator[str]:
     """The arguments that lead out of a tool's directory, any of which it may write."""
     for before, word in pairwise(command.words):
         path = re.sub(r"^(--[\w-]+=|-o)", "", word)
-        top = path.startswith("/") and UNKNOWN not in path and Path(path).is_dir()
+        top = path.startswith("/") and UNKNOWN not in path and os.path.isdir(path)
         is_toolchain = before != "-o" and re.match(r"/(usr|opt|lib\w*|s?bin)/", path)
         if (top or re.match(r"\.\./|/[^/]+/", path)) and not is_toolchain:
             yield path
@@ -104,8 +104,10 @@ def _package_script(line: Line, name: str, command: Command, verbs: list[str]) -
 
 
 def _scripts(directory: str) -> dict[str, object]:
-    here = Path(directory)
-    for path in () if directory == UNKNOWN else (here, *here.parents):
-        with suppress(OSError, ValueError, TypeError, KeyError):
-            return dict(json.loads((path / "package.json").read_bytes())["scripts"])
+    for path in () if directory == UNKNOWN else upwards(directory):
+        with (
+            suppress(OSError, ValueError, TypeError, KeyError),
+            open(f"{path}/package.json", "rb") as file,
+        ):
+            return dict(json.load(file)["scripts"])
     return {}

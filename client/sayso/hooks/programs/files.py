@@ -1,13 +1,13 @@
 """Programs that read, write, copy and delete files."""
 
+import os
 import re
-from pathlib import Path
 
 from sayso.hooks.concerns import Concern
 from sayso.hooks.lines import Line
 from sayso.hooks.programs import catalogue
 from sayso.hooks.shell import ANYWHERE, Command
-from sayso.hooks.words import UNKNOWN, Arguments, shown
+from sayso.hooks.words import UNKNOWN, Arguments, last_part, shown
 
 _INTO = "-t --target-directory"
 _SED_ESCAPES = r"(?:^|[;{\n\d$/|#,!])[gpiI]*\s*(?:[ewW]\s|e[gpiI]*(?:;|\}|$))"
@@ -54,8 +54,10 @@ def copy(line: Line, name: str, command: Command) -> None:
     *sources, last = [*arguments.operands, *arguments.values(_INTO)] or ["."]
     if name in ("mv", "ln") or arguments.has("-d" if name == "install" else "-l -s --link"):
         line.write(sources, here)
-    is_directory = Path(last).name in line.written or any(Path(d, last).is_dir() for d in here)
-    names = [Path(source).name for source in sources if UNKNOWN not in source]
+    is_directory = last_part(last) in line.written or any(
+        os.path.isdir(os.path.join(d, last)) for d in here
+    )
+    names = [last_part(source) for source in sources if UNKNOWN not in source]
     inside = [f"{last}/{name}" for name in names if is_directory and not arguments.has("-T")]
     line.write(inside or [last], here)
     # What is moved to where it could be deleted unasked is as good as deleted.

@@ -1,8 +1,8 @@
 """git: what only reads, what can be undone, what loses work, and what reaches a remote."""
 
+import os
 import re
 import shlex
-from pathlib import Path
 
 from sayso.hooks import pushes
 from sayso.hooks.concerns import Concern, SentBack, is_name
@@ -134,7 +134,7 @@ def _discards(verb: str, arguments: Arguments, here: Directories) -> bool:
     if verb == "checkout" and not arguments.has("-b -B"):
         names = arguments.operands
         paths = [n for n in names if has_glob(n) or n.startswith(":")]
-        paths += [n for n in names for place in here if Path(place, n).exists()]
+        paths += [n for n in names for place in here if os.path.lexists(os.path.join(place, n))]
         if paths or len(names) > 1 or "--" in arguments.words:
             return True
     return _shows(arguments, _DISCARDING.get(verb, ""))

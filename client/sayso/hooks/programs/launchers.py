@@ -1,14 +1,14 @@
 """Programs that run other programs: wrappers, shells, interpreters and scripts."""
 
+import os
 import re
 import shlex
-from pathlib import Path
 
 from sayso.hooks.concerns import Concern, is_name, kind_of
 from sayso.hooks.lines import Line
 from sayso.hooks.programs import catalogue
 from sayso.hooks.shell import Command, entered
-from sayso.hooks.words import UNKNOWN, Arguments, has_glob, shown
+from sayso.hooks.words import UNKNOWN, Arguments, has_glob, last_part, shown
 
 # The options whose value is itself a shell line.
 _LINES = {"env": "-S --split-string", "npx": "-c --call", "npm exec": "-c --call"}
@@ -106,10 +106,10 @@ def executable(line: Line, name: str, command: Command) -> None:
 def _script(line: Line, command: Command, *, is_shell: bool | None) -> None:
     """A file of the workspace is part of its build, unless its name or its text says more."""
     word, *rest = command.words
-    name = Path(word).name
+    name = last_part(word)
     for directory in sorted(command.directories):
-        path = Path(directory, word)
-        if UNKNOWN in str(path) or has_glob(word) or not line.places.is_open(path.resolve()):
+        path = os.path.join(directory, word)
+        if UNKNOWN in path or has_glob(word) or not line.places.is_open(os.path.realpath(path)):
             line.ask_about(shown(name), rest)
             return
         text = _start_of(path)
@@ -125,8 +125,8 @@ def _script(line: Line, command: Command, *, is_shell: bool | None) -> None:
     line.build(name, command.directories)
 
 
-def _start_of(path: Path) -> str | None:
-    if not path.is_file():
+def _start_of(path: str) -> str | None:
+    if not os.path.isfile(path):
         return None
-    with path.open("rb") as file:
+    with open(path, "rb") as file:
         return file.read(_LARGEST_SCRIPT).decode(errors="replace").replace("\r\n", "\n")

@@ -1,12 +1,11 @@
 """Programs that make HTTP requests. Fetching is reading, and anything else is sending."""
 
 import re
-from pathlib import Path
 
 from sayso.hooks.concerns import Concern
 from sayso.hooks.lines import Line
 from sayso.hooks.shell import Command
-from sayso.hooks.words import Arguments, shown
+from sayso.hooks.words import Arguments, last_part, shown
 
 _SAVING = {
     "curl": "-o -D -c --output --output-dir --dump-header --cookie-jar",
@@ -27,7 +26,7 @@ def fetch(line: Line, name: str, command: Command) -> None:
     _request(line, name, arguments, _SENDING[name], " ".join(hosts) or name)
     saved = [path for path in arguments.values(_SAVING[name]) if path != "-"]
     if arguments.has("-O --remote-name") if name == "curl" else not arguments.has("-O -P"):
-        saved += [Path(url).name or "." for url in arguments.operands]
+        saved += [last_part(url) or "." for url in arguments.operands]
     line.write(saved, command.directories)
 
 
