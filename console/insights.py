@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
+from django.db.models import F
 from django.utils import timezone
 
 from ledger.models import Decision, Gate
@@ -94,7 +95,7 @@ class Reviewing:
         self.waits = [(name, counts[n]) for n, name in enumerate([*WAITS, "longer"])]
         self.commonest = max(counts.values(), default=0)
         self.unanswered = Gate.objects.filter(
-            state="expired", changed_at__gte=since, approvals=0, approvals_needed__gt=0
+            state="expired", changed_at__gte=since, approvals__lt=F("approvals_needed")
         ).count()
 
 

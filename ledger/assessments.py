@@ -11,7 +11,7 @@ from sayso import rules
 from sayso.actions import Action
 from sayso.authority import Authority
 from sayso.matching import Asked
-from sayso.moves import OPEN, REFUSED, Assessed, Granted, Reassessed
+from sayso.moves import OPEN, TURNED_DOWN, Assessed, Granted, Reassessed
 from sayso.story import Story
 
 
@@ -34,14 +34,16 @@ class InForce:
         story, now = moment
         if story.state != "pending" or not (active := grants.active(now, story.opened.agent)):
             return
-        # A grant must not undo a person's no.
-        if Gate.objects.filter(digest=story.digest, state__in=REFUSED).exists():
+        if _turned_down(story):
             return
         authority = self.authority(story, action, now)
         for grant in active:
             giver, index = grant.entry.actor, grant.entry.index
-            untouched = story.state == "pending" and not story.has_heard_from(giver)
-            if untouched and authority.counts(giver, now) and authority.covers(grant):
+            if (
+                story.welcomes_grant_by(giver)
+                and authority.counts(giver, now)
+                and authority.covers(grant)
+            ):
                 held = Gate.objects.filter(
                     state__in=OPEN, approvers__contains=f" {grants.origin(index)} "
                 )
@@ -56,6 +58,8 @@ class InForce:
             Asked(action, story.opened.agent, story.opened.project), story.opened.owner
         )
         dropped = story.approvals.keys() - authority.approvals.keys()
+        if story.granted and _turned_down(story):
+            dropped |= story.granted.keys()
         if story.assignee and not authority.counts(story.assignee, now):
             dropped.add(story.assignee)
         same = (assessed.terms, assessed.shortfall) == (story.terms, story.shortfall)
@@ -66,11 +70,16 @@ class InForce:
         return changed
 
 
-def reassess_open_gates(agent: str | None = None) -> int:
+def _turned_down(story: Story) -> bool:
+    """A grant must not undo a person's no."""
+    return Gate.objects.filter(digest=story.digest, state__in=TURNED_DOWN).exists()
+
+
+def reassess_open_gates(**only: str) -> int:
     """Call it inside the transaction that changed what is in force. Returns how many gates that
     changed."""
     in_force, changed, rows = InForce(), 0, Gate.objects.filter(state__in=OPEN).order_by("id")
-    for story, action in stories.with_actions(rows.filter(agent=agent) if agent else rows):
+    for story, action in stories.with_actions(rows.filter(**only)):
         moment = stories.bring_to(story, timezone.now())
         if story.state in OPEN:
             changed += in_force.reassess(moment, action)

@@ -1,5 +1,5 @@
-"""A backup is one zip file: the keys, and every table as JSON Lines, from one moment. It is the same
-for SQLite and PostgreSQL."""
+"""A backup is one zip file: the keys, and every table as JSON Lines, from one moment. It is the
+same for SQLite and PostgreSQL."""
 
 import hashlib
 import json
@@ -115,7 +115,11 @@ def _fill(archive: ZipFile) -> int:
         applied = sorted(MigrationRecorder(connection).applied_migrations())
     keys = trust.keys()
     manifest = Manifest(
-        format=1, checkpoint=checkpoint.note, keys=keys.rotations, migrations=applied, files=digests
+        format=1,
+        checkpoint=checkpoint.note,
+        rotations=keys.rotations,
+        migrations=applied,
+        files=digests,
     )
     archive.writestr(_MANIFEST, text := canonical.dumps(manifest.model_dump(mode="json")))
     archive.writestr(_SEAL, signing.signer(keys.current).sign(_CONTEXT + text))
@@ -130,13 +134,14 @@ class Backup:
             self._archive = ZipFile(file)
             self.manifest = Manifest.model_validate_json(text := self.read(_MANIFEST))
             keys = Keyring(
-                pinned or Verifier.parse(self.read(trust.PUBLIC_KEY).decode()), self.manifest.keys
+                pinned or Verifier.parse(self.read(trust.PUBLIC_KEY).decode()),
+                self.manifest.rotations,
             )
             if not keys.current.signed(_CONTEXT + text, self.read(_SEAL).decode()):
                 raise LedgerBroken(f"{file} is not sealed by the ledger's key.")
             for name, digest in self.manifest.files.items():
                 with self._archive.open(name) as member:
-                    if hashlib.file_digest(member, "sha256").hexdigest() != digest:  # type: ignore[arg-type]
+                    if hashlib.file_digest(member, "sha256").hexdigest() != digest:  # type: ignore[call-overload]
                         raise LedgerBroken(f"{name} in {file} was altered.")
             self.checkpoint = verification.check_export(
                 self.manifest, self._ledger(), keys

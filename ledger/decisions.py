@@ -17,10 +17,11 @@ from sayso.actions import Action, GateRequest
 from sayso.errors import BadInput, Forbidden, Refused
 from sayso.grants import NEVER_GRANTED, Given
 from sayso.matching import Match, fits
-from sayso.moves import Amended, Choice, Decided
+from sayso.moves import REDEEMABLE, TURNED_DOWN, Amended, Choice, Decided, Revoked
 from sayso.passkeys import Assertion, approval_statement, grant_statement
 from sayso.rules import HIGH_RISK
 from sayso.schema import explain
+from sayso.sentences import actor_name, sentence
 from sayso.story import Story
 
 _DEFERRAL = timedelta(hours=4)
@@ -40,16 +41,20 @@ def decide(
     answer: Mapping[str, Any] | None = None,
     rework: bool = False,
     bulk: bool = False,
+    seen: int | None = None,
     milliseconds: int | None = None,
     assertion: Assertion | None = None,
 ) -> Story:
     """`digest` is the one that the person was shown. `preset` stands in for a missing reason, on a
-    routine approval only. `answer` is what they supplied, for a gate that asks for something."""
+    routine approval only. `answer` is what they supplied, for a gate that asks for something.
+    `seen` is the gate's latest entry on a page that is not kept live."""
     trust.require_sound()
     reason = written(reason)
     with stories.moving(gate) as moment:
         story = moment.story
         reviewer = _reviewer(moment, "gate.decided", user, digest)
+        if seen is not None:
+            _require_nothing_said_since(story, seen)
         if decision == "approve":
             _check_approval(story, reviewer, reason, preset, confirmed, bulk)
         elif not reason:
@@ -74,26 +79,41 @@ def decide(
             milliseconds=milliseconds,
         )
         stories.record(moment, "gate.decided", user.actor, data=decided, blobs=contents)
-        return story
+        return _settled(story)
+
+
+def _settled(story: Story) -> Story:
+    """A no takes the grants' approvals from the open gates that ask the very same."""
+    if story.state in TURNED_DOWN:
+        assessments.reassess_open_gates(digest=story.digest)
+    return story
+
+
+def _require_nothing_said_since(story: Story, seen: int) -> None:
+    for entry in story.entries:
+        agrees = entry.data.get("decision") == "approve"
+        if entry.index > seen and entry.actor.startswith("user:") and not agrees:
+            raise Refused("changed", f"Meanwhile {actor_name(entry.actor)} {sentence(entry)}.")
 
 
 def _digests(contents: Mapping[str, bytes]) -> dict[str, str]:
     return {name: canonical.digest(content) for name, content in contents.items()}
 
 
-def revoke(gate: int, *, user: User, digest: str, reason: str) -> Story:
-    """Ends a gate that could be redeemed. Before its quorum, takes back only their own approval."""
+def revoke(gate: int, *, user: User, digest: str, reason: str, own: bool = False) -> Story:
+    """Ends a gate that could be redeemed or, with `own`, takes back only their part in it."""
     with stories.moving(gate) as moment:
         story = moment.story
-        if not _reviewer(moment, "gate.revoked", user, digest).may_revoke:
-            raise Refused(story.state, f"Gate {gate} has no approval of yours to take back.")
+        _reviewer(moment, "gate.revoked", user, digest)
+        if not (user.actor in story.approvals if own else story.state in REDEEMABLE):
+            whose = "of yours " * own
+            raise Refused(story.state, f"Gate {gate} has no approval {whose}to take back.")
         if not (reason := written(reason)):
             raise BadInput("Write a reason to revoke. It is sent to the agent.")
+        revoked = Revoked(**dict(story.bound(user.identity)), own=own)
         contents = {"reason": reason.encode()}
-        stories.record(
-            moment, "gate.revoked", user.actor, data=story.bound(user.identity), blobs=contents
-        )
-        return story
+        stories.record(moment, "gate.revoked", user.actor, data=revoked, blobs=contents)
+        return _settled(story)
 
 
 def amend(
@@ -114,6 +134,7 @@ def amend(
         amended = Amended(**dict(story.bound(user.identity)), successor=successor.gate)
         contents = {"reason": reason.encode()}
         stories.record(moment, "gate.amended", user.actor, data=amended, blobs=contents)
+        _settled(story)
         return successor
 
 
@@ -195,7 +216,7 @@ def give_grant(
         )
         given = Given.model_validate(scope | signed | {"identity": user.identity or None})
         entry = log.append("grant.given", user.actor, data=given, blobs=contents)
-        assessments.reassess_open_gates(agent)
+        assessments.reassess_open_gates(agent=agent)
         return entry.index
 
 

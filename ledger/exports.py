@@ -26,7 +26,7 @@ def head() -> tuple[Checkpoint, Header]:
         for leaf, at in zip(keys.rotations, keys.handovers, strict=True)
         if at < checkpoint.size
     ]
-    return checkpoint, Header(format=1, checkpoint=checkpoint.note, keys=earlier)
+    return checkpoint, Header(format=1, checkpoint=checkpoint.note, rotations=earlier)
 
 
 def export() -> Iterator[str]:
@@ -63,9 +63,12 @@ def receipt(gate: int) -> Receipt:
     for names in (("policy", "grant"), ("roster",)):
         cited = {entry.data.get(name) for entry in told for name in names}
         told += log.read(Entry.objects.filter(index__in=filter(None, cited)))
-    named = {digest for entry in told for digest in entry.blobs.values()}
-    contents = blobs.stored(named)
-    told += blobs.redactions(named - contents.keys()).values()
+    contents: dict[str, bytes] = {}
+    unread = told
+    while named := {digest for entry in unread for digest in entry.blobs.values()}:
+        contents |= blobs.stored(named)
+        unread = [e for e in blobs.redactions(named - contents.keys()).values() if e not in told]
+        told = told + unread
     rows = Entry.objects.filter(index__in={entry.index for entry in told}).order_by("index")
     made = Receipt(
         **dict(header),

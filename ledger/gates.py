@@ -67,8 +67,8 @@ def open_gate(
         now, in_force = timezone.now(), InForce()
         assessed = in_force.assess(Asked(action, by.agent, by.project), by.owner)
         terms, ours = assessed.terms, by.actor == origin
-        if terms.brief and not ours and not (request.brief and request.brief.reasoning.strip()):
-            raise BadInput(f"The rule “{terms.rule}” needs a `brief` with your `reasoning`.")
+        if not ours:
+            _require_brief(request, terms)
         waits = filter(None, [request.expires_in, terms.expires])
         opened = Opened(
             **dict(assessed),
@@ -78,10 +78,16 @@ def open_gate(
             project=by.project,
             expires_at=now + timedelta(seconds=min(waits, default=7 * _DAY if ours else _DAY)),
             key=_digest_of(key),
+            reports=request.reports,
         )
         story = _create(request, opened, by.actor, now, origin, facts)
         in_force.apply_grants(Moment(story, now), action)
         return story, True
+
+
+def _require_brief(request: GateRequest, terms: rules.Terms) -> None:
+    if terms.brief and not (request.brief and request.brief.reasoning.strip()):
+        raise BadInput(f"The rule “{terms.rule}” needs a `brief` with the agent's `reasoning`.")
 
 
 def reopen(original: Moment, request: GateRequest) -> Story:
@@ -89,7 +95,9 @@ def reopen(original: Moment, request: GateRequest) -> Story:
     story, now = original
     before = story.opened
     assessed = InForce().assess(Asked(request.action, before.agent, before.project), before.owner)
-    opened = before.model_copy(update=dict(assessed) | {"key": None, "amends": story.gate})
+    _require_brief(request, assessed.terms)
+    lineage = {"key": None, "amends": story.gate, "asked_at": story.asked_at}
+    opened = before.model_copy(update=dict(assessed) | lineage)
     return _create(request, opened, story.requester, now, story.opening.origin, None)
 
 

@@ -20,7 +20,7 @@ def revoke(index: int, *, user: User) -> None:
         if (state := grant.state(timezone.now())) != "active":
             raise Refused(state, f"Grant {index} is {state} already.")
         end(grant, actor=user.actor)
-        assessments.reassess_open_gates(grant.given.agent)
+        assessments.reassess_open_gates(agent=grant.given.agent)
 
 
 def end(grant: Grant, *, actor: str) -> None:

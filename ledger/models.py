@@ -226,9 +226,11 @@ class Decision(AppendOnly):
 class Word(models.Model):
     """The search index."""
 
-    pk = models.CompositePrimaryKey("word", "gate")
     word = models.BigIntegerField()
     gate = models.ForeignKey(Gate, models.PROTECT, related_name="words", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["word", "gate"], name="word_in_gate")]
 
 
 class Redemption(AppendOnly):

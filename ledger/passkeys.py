@@ -63,7 +63,7 @@ def remove_lost(user: User, *, actor: str) -> None:
 
 
 def lately_lost() -> list[WireEntry]:
-    """Everyone is shown these for a few days, since a reset is also how an account is taken over."""
+    """Everyone is shown these for a few days, since a reset can also take an account over."""
     removed = log.since("passkey.removed", timezone.now() - timedelta(days=3))
     return list({entry.data["user"]: entry for entry in removed if entry.data["lost"]}.values())
 

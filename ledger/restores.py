@@ -1,4 +1,4 @@
-"""Brings a backup back. Whatever happened after it was made is lost, so no authority in it stands."""
+"""Brings a backup back. What happened after it is lost, so no authority in it stands."""
 
 from collections.abc import Callable
 

@@ -64,7 +64,7 @@ def catch_up() -> None:
 
 
 def rebuild(record: Record) -> None:
-    Word.objects.filter(gate=record.story.gate).delete()
+    Word.objects.filter(gate=int(record.story.gate)).delete()
     _add([record])
 
 

@@ -1,6 +1,5 @@
 """Every test that needs one gets its own copy of a real, migrated database, guards and all."""
 
-import io
 import itertools
 import os
 import shutil
@@ -88,19 +87,6 @@ def _new_site(root, postgres, template="template1"):
     return Site(root, postgres, name)
 
 
-def _attach(site):
-    """Point this process at the site."""
-    from django.conf import settings
-    from django.db import connection
-
-    connection.close()
-    settings.SAYSO_HOME = site.home
-    if site.postgres:
-        connection.settings_dict.update(NAME=site.database, PORT=site.postgres.port)
-    else:
-        connection.settings_dict.update(NAME=site.home / "sayso.db")
-
-
 @pytest.fixture(scope="session")
 def _template(postgres, tmp_path_factory, django_db_blocker):
     from django.db import connection
@@ -113,7 +99,7 @@ def _template(postgres, tmp_path_factory, django_db_blocker):
     django_db_blocker.unblock()
     site = _new_site(tmp_path_factory.mktemp("template"), postgres)
     site.migrate()
-    _attach(site)
+    site.attach()
     signing.start_log()
     users = [people.add_user(n, role, PASSWORD, actor="operator") for n, role in _PEOPLE.items()]
     site.tokens = {n: agents.add_agent(n, users[0], actor="operator") for n in ("bot", "other")}
@@ -122,8 +108,13 @@ def _template(postgres, tmp_path_factory, django_db_blocker):
 
 
 @pytest.fixture
+def new_site(postgres, tmp_path_factory):
+    """Makes sites at which nothing has run yet."""
+    return lambda: _new_site(tmp_path_factory.mktemp("site"), postgres)
+
+
+@pytest.fixture
 def empty_site(postgres, tmp_path):
-    """Nothing has run here yet."""
     return _new_site(tmp_path, postgres)
 
 
@@ -136,7 +127,7 @@ def site(_template, postgres, tmp_path):
     site = _new_site(tmp_path, postgres, _template.database)
     site.tokens = _template.tokens
     shutil.copytree(_template.home, site.home)
-    _attach(site)
+    site.attach()
     cache.clear()
     yield site
     connection.close()
@@ -145,14 +136,27 @@ def site(_template, postgres, tmp_path):
 
 
 @pytest.fixture
+def signed_in(site):
+    from django.contrib.auth import get_user_model
+    from django.test import Client
+
+    def sign_in(name, **options):
+        client = Client(**options)
+        client.force_login(get_user_model().objects.get(username=name))
+        return client
+
+    return sign_in
+
+
+@pytest.fixture
 def verified(site):
     """Afterwards, the ledger verifies, and so does its export."""
-    from ledger import audit, exports, trust
-    from sayso.verification import verify
+    from ledger import audit
+    from tests.support import files
 
     yield
     audit.verify()
-    verify(io.BytesIO("".join(exports.export()).encode()), trust.keys().current)
+    files.verify(files.export())
 
 
 @pytest.fixture

@@ -54,6 +54,8 @@ def run(command: Sequence[str]) -> int:
     write = [top, git_dir, *state]
     read = [git_dir / "config", git_dir / "hooks", *filter(Path.is_file, [top / ".git"])]
     read += [Path.home() / ".gitconfig", config.path(), *{Path(sys.prefix)} - {toolchains.SYSTEM}]
+    # The agent's hook imports this, which an editable install keeps outside the environment.
+    read += [path for path in [Path(config.__file__).parent] if not path.is_relative_to(top)]
     read += [Path("/etc", name) for name in _ETC]
     read += [
         *toolchain.prefixes,

@@ -70,6 +70,8 @@ class Claims(Strict):
 class GateRequest(Claims):
     action: Action
     expires_in: Annotated[int, Field(strict=True, ge=1, le=YEAR)] | None = None
+    reports: Annotated[bool, Field(strict=True)] = True
+    """False if the agent cannot tell how the action went, so that no outcome is waited for."""
 
     @model_validator(mode="after")
     def _edits_its_own_params(self) -> Self:

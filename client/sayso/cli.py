@@ -19,6 +19,8 @@ _CLIENT = {
     "hook": "gate the tool calls of Claude Code, Codex or Cursor",
     "mcp": "serve gates as MCP tools, or put gates in front of an MCP server",
     "verify": "check an export or a receipt, offline",
+    "audit": "ask an export whether every such action had enough approvals",
+    "ledger watch": "keep the last checkpoint, and fail loudly if history is rewritten",
 }
 # The server's distribution supplies these through the `sayso.commands` entry points.
 _OPERATOR = {
@@ -28,16 +30,21 @@ _OPERATOR = {
     "migrate": "create or upgrade the database, and put its guards in place",
     "doctor": "test the sandbox, the runners and the projects' checks",
     "confine": "run your own agent here, unable to see Sayso's home",
-    "user": "add a person",
-    "agent": "add an agent, and print its token",
+    "user": "add a person, deactivate one, or let one back in",
+    "team": "add a team, for rules to name",
+    "agent": "add an agent, or rotate or revoke its tokens",
     "project": "add or change a repository for runs to work on",
-    "policy": "set or show the policy",
-    "ledger": "verify or export the ledger, or print its key",
+    "policy": "set, show or test the policy",
+    "ledger": "verify or export the ledger, and look after its key",
+    "backup": "write the keys and the database to one file",
+    "restore": "bring a backup into a new home",
 }
 
 
 def main() -> None:
     name, *arguments = sys.argv[1:] or ["--help"]
+    if (both := " ".join([name, *arguments[:1]])) in _CLIENT and arguments:
+        name, arguments = both, arguments[1:]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(_find(name)(name, arguments))
@@ -74,7 +81,7 @@ def _find(name: str) -> Callable[[str, list[str]], int | None]:
 def _run_client_command(name: str, arguments: list[str]) -> int:
     from argparse import ArgumentParser
 
-    command = import_module(f"sayso.commands.{name}")
+    command = import_module(f"sayso.commands.{name.split()[-1]}")
     parser = ArgumentParser(prog=f"sayso {name}", description=_CLIENT[name])
     command.add_arguments(parser)
     return int(command.handle(parser.parse_args(arguments)))
@@ -98,5 +105,5 @@ def _run_hook(name: str, arguments: list[str]) -> int:
 def _usage() -> str:
     lines = ["usage: sayso COMMAND [--help]"]
     for title, commands in (("On the server", _OPERATOR), ("Anywhere", _CLIENT)):
-        lines += ["", f"{title}:", *(f"  {name:10}{text}" for name, text in commands.items())]
+        lines += ["", f"{title}:", *(f"  {name:14}{text}" for name, text in commands.items())]
     return "\n".join(lines)

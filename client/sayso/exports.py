@@ -14,7 +14,7 @@ from sayso.errors import LedgerBroken
 class Header(BaseModel):
     format: Literal[1]
     checkpoint: str
-    keys: list[str] = []
+    rotations: list[str] = []
     """The leaves of the entries that changed the key, if any have."""
 
 

@@ -14,6 +14,7 @@ from sayso.policy import Policy
 from sayso.rules import Terms
 
 NEVER_GRANTED = QUESTION_KINDS | {"merge"}
+_NAMING = re.compile("branch|ref|command|argv|args", re.IGNORECASE)
 
 
 class Given(BaseModel):
@@ -70,8 +71,8 @@ def _touches_protected_branch(action: Action, policy: Policy) -> bool:
     """Outside agents spell a branch in many ways, so every ending of every word is tried."""
     if action.kind not in ("push", "commit"):
         return False
-    named = [action.target, *(str(action.params.get(key, "")) for key in ("branch", "ref"))]
-    paths = (word.split("/") for word in re.split(r"""[\s:#@+,'"]+""", " ".join(named)))
+    named = [action.target, *(str(v) for k, v in action.params.items() if _NAMING.search(k))]
+    paths = (word.split("/") for word in re.split(r"""[\s:#@+,'";&|=()\[\]{}]+""", " ".join(named)))
     endings = ("/".join(path[n:]) for path in paths for n in range(len(path))[-8:])
     protected = [pattern.lower() for pattern in policy.all_protected_branches]
     return any(fits(ending.lower(), protected) for ending in endings)

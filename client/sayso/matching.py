@@ -120,7 +120,7 @@ class Match(Strict):
             return None
         if self.project and not (asked.project and fits(asked.project, self.project)):
             return None
-        answers = {name: c.holds(_find(action.params, name)) for name, c in self.params.items()}
+        answers = {name: c.holds(value_of(action.params, name)) for name, c in self.params.items()}
         if False in answers.values():
             return None
         return [name for name, answer in answers.items() if answer is None]
@@ -131,7 +131,7 @@ class Match(Strict):
         return "argv" not in action.params or "argv" in self.params
 
 
-def _find(params: dict[str, Any], name: str) -> object:
+def value_of(params: dict[str, Any], name: str) -> object:
     """`a.b` is the key `b` inside `a`. If a key is also spelt so, there is no telling which."""
     nested: Any = params
     for key in name.split("."):

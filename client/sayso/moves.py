@@ -27,6 +27,8 @@ UNDECIDED = frozenset({"pending", "deferred"})
 REDEEMABLE = frozenset({"approved", "allowed"})
 OPEN = UNDECIDED | REDEEMABLE
 REFUSED = frozenset({"rejected", "revoked"})
+TURNED_DOWN = REFUSED | {"superseded"}
+"""A person has said no to this very action, or has changed it."""
 
 # Each type of entry, and the states in which it may be written.
 MOVES = {
@@ -76,6 +78,9 @@ class Opened(Assessed):
     """The digest of the request's idempotency key."""
     amends: str | None = None
     """The gate that a person amended to make this one."""
+    asked_at: AwareDatetime | None = None
+    """When the agent asked, for an amended gate, whose reminder and escalation count from then."""
+    reports: bool = True
 
 
 class Bound(BaseModel):
@@ -100,6 +105,11 @@ class Decided(Bound):
     passkey: Assertion | None = None
     roster: int | None = None
     """The entry that lists the passkey as theirs."""
+
+
+class Revoked(Bound):
+    own: bool = False
+    """It takes back only their own approval, and leaves the gate open."""
 
 
 class Amended(Bound):

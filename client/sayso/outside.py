@@ -82,7 +82,7 @@ def uncovered(
         if redemption.action:
             spent[redemption.action.target].append((redemption, redemption.action))
     left = []
-    # The row whose time runs out first takes the earliest that fits, which leaves most for the rest.
+    # The row whose time runs out first takes the earliest that fits, to leave most for the rest.
     for row in sorted(rows, key=lambda row: row.when.last):
         first, last = row.when.first - within, row.when.last + _SKEW
         fitting = (

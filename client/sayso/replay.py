@@ -145,7 +145,8 @@ class Replay:
                 self._check_redemption(due, uses)
             except (Refused, ValueError, KeyError) as error:
                 raise LedgerBroken(
-                    f"Entry {due.entry.index} redeems gate {due.story.gate} without authority. {error}"
+                    f"Entry {due.entry.index} redeems gate {due.story.gate} "
+                    f"without authority. {error}"
                 ) from None
 
     def _check_signature(self, signed: _Signed, spent: set[tuple[str, str]]) -> None:

@@ -9,7 +9,6 @@ from sayso.errors import LedgerBroken, Refused
 from sayso.moves import (
     MOVES,
     OPEN,
-    REDEEMABLE,
     REMARKS,
     Amended,
     Assessed,
@@ -22,6 +21,7 @@ from sayso.moves import (
     Reassessed,
     Redeemed,
     Reported,
+    Revoked,
     State,
 )
 from sayso.rules import Terms
@@ -45,6 +45,7 @@ class Story:
         self.opening = self.last_move = opening
         self.requester = opening.actor
         self.entries = [opening]
+        self.asked_at = self.opened.asked_at or opening.time
         self.state: State = "pending"
         self.expires_at: datetime = self.opened.expires_at
         self.resumes_at: datetime | None = None
@@ -89,10 +90,11 @@ class Story:
         later = self.terms.escalate.to if self.escalated and self.terms.escalate else None
         return [team for team in (self.terms.team, later) if team]
 
-    def has_heard_from(self, person: str) -> bool:
-        """Whether they have approved it, put it off, or taken an approval back."""
-        said = (e.actor for e in self.entries if e.type in ("gate.decided", "gate.revoked"))
-        return person in self.approvals or person in said
+    def welcomes_grant_by(self, person: str) -> bool:
+        """Not once anyone has put it off, or that person has had their own say."""
+        said = [e for e in self.entries if e.type in ("gate.decided", "gate.revoked")]
+        heard = any(e.actor == person or e.data.get("decision") == "defer" for e in said)
+        return self.state == "pending" and person not in self.approvals and not heard
 
     def bound(self, identity: str) -> Bound:
         shown = {"digest": self.digest, "requester": self.requester, "opened": self.opening.index}
@@ -100,7 +102,7 @@ class Story:
 
     def escalates_at(self, terms: Terms) -> datetime | None:
         later = terms.escalate
-        return self.opening.time + timedelta(seconds=later.after) if later else None
+        return self.asked_at + timedelta(seconds=later.after) if later else None
 
     def escalated_by(self, terms: Terms, moment: datetime) -> bool:
         return (at := self.escalates_at(terms)) is not None and at <= moment
@@ -119,9 +121,10 @@ class Story:
 
     def _timers(self) -> dict[str, datetime]:
         if self.state not in OPEN:
-            awaited = self.redeemed and not self.outcome and self.in_person and not self.ours
+            promised = self.opened.reports and not self.ours
+            awaited = self.redeemed and not self.outcome and self.in_person and promised
             return {"gate.unheard": self.last_move.time + _OUTCOME_WAIT} if awaited else {}
-        start, remind = self.opening.time, self.terms.remind
+        start, remind = self.asked_at, self.terms.remind
         reminder = timedelta(seconds=remind) if remind else (self.opened.expires_at - start) / 2
         timers = {
             "gate.expired": self.expires_at,
@@ -162,11 +165,10 @@ class Story:
                 successor = self._read_bound(Amended, entry).successor
                 self.state, self.successor = "superseded", successor
             case "gate.revoked":
-                self._read_bound(Bound, entry)
-                if self.state in REDEEMABLE:
-                    self.state = "revoked"
-                else:
+                if self._read_bound(Revoked, entry).own:
                     self._drop([entry.actor], entry.time)
+                else:
+                    self.state = "revoked"
             case "gate.assigned":
                 self.assignee = Assigned.model_validate(entry.data).to
             case "gate.granted":

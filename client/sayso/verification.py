@@ -78,11 +78,11 @@ def verify(
         if verifier is None:
             opening = next(lines, None)
             verifier, lines = _own_key(opening), in_turn(filter(None, [opening]), lines)
-        return check_export(header, lines, Keyring(verifier, header.keys), since, pins)
+        return check_export(header, lines, Keyring(verifier, header.rotations), since, pins)
     if since or verifier is None:
         raise BadInput("This needs an export: a receipt cannot show what came before or after it.")
     receipt = _read(Receipt, first + file.read(), 1)
-    return _check_receipt(receipt, Keyring(verifier, receipt.keys), pins)
+    return _check_receipt(receipt, Keyring(verifier, receipt.rotations), pins)
 
 
 def _lines(file: BinaryIO) -> Iterator[Leaf | Blob]:

@@ -20,11 +20,13 @@ from sayso.actions import GateRequest, Kind, Target
 from sayso.errors import NotFound
 from sayso.exports import Receipt
 from sayso.moves import UNDECIDED, State
+from sayso.schema import shaped
 from sayso.story import Story
 from sayso.wire import ActionRequest, CheckView, GateView, OutcomeRequest, Precedent
 
 router = Router(tags=["gates"])
 Key = Annotated[str | None, Header(alias="Idempotency-Key", min_length=1, max_length=500)]
+Digest = Annotated[str, shaped(r"sha256:[0-9a-f]{64}", "write sha256: and 64 hex digits")]
 
 
 def _own(request: AgentRequest) -> QuerySet[Gate]:
@@ -50,11 +52,16 @@ def open_gate(request: AgentRequest, body: GateRequest, key: Key = None) -> Http
 
 @router.get("/gates", response=returns(list[GateView]))
 def list_gates(
-    request: AgentRequest, state: State | None = None, limit: PageSize = 50, before: Before = None
+    request: AgentRequest,
+    state: State | None = None,
+    digest: Digest | None = None,
+    limit: PageSize = 50,
+    before: Before = None,
 ) -> HttpResponse:
     """This agent's gates, newest first."""
     gates.catch_up()
     found = _own(request).filter(state=state) if state else _own(request)
+    found = found.filter(digest=digest) if digest else found
     page = (found.filter(pk__lt=before) if before else found).order_by("-id")[:limit]
     return reply([gate_view(request, record) for record in records.load(page)])
 

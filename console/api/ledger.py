@@ -5,12 +5,18 @@ from typing import Annotated
 from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router
 
-from console.api.replies import reply, returns
-from ledger import exports
+from console.api.replies import reply, returns, returns_bytes
+from ledger import checkpoints, exports
 from sayso.exports import Header, Proof
 
 router = Router(tags=["ledger"])
 Count = Annotated[int, Query(ge=0, lt=2**62)]
+
+
+@router.get("/ledger/checkpoint", **returns_bytes("text/plain"))
+def checkpoint(request: HttpRequest) -> HttpResponse:
+    """The signed tree head, as text."""
+    return HttpResponse(checkpoints.sign().note, "text/plain; charset=utf-8")
 
 
 @router.get("/ledger/head", response=returns(Header))

@@ -10,8 +10,9 @@ from ninja.parser import Parser
 from ninja.security import HttpBearer
 
 from console import failures
-from console.api import gates, runs
-from ledger import agents, checkpoints
+from console.api import gates, ledger, runs
+from console.api.replies import ERRORS
+from ledger import agents
 from ledger.agents import Caller
 from sayso import __version__, canonical
 from sayso.schema import explain, field_name
@@ -32,17 +33,21 @@ class StrictJson(Parser):
         return canonical.strict(request.body)
 
 
-api = NinjaAPI(
-    title="Sayso", version=__version__, auth=AgentToken(), parser=StrictJson(), docs_url=None
-)
+class Api(NinjaAPI):
+    def get_openapi_schema(self, **options: Any) -> Any:
+        """django-ninja takes every body for `application/json`."""
+        schema = super().get_openapi_schema(**options)
+        for operation in (each for path in schema["paths"].values() for each in path.values()):
+            for status in ERRORS:
+                content = operation["responses"][status]["content"]
+                content[failures.PROBLEM] = content.pop("application/json")
+        return schema
+
+
+api = Api(title="Sayso", version=__version__, auth=AgentToken(), parser=StrictJson(), docs_url=None)
 api.add_router("", gates.router)
 api.add_router("", runs.router)
-
-
-@api.get("/ledger/checkpoint", tags=["ledger"])
-def checkpoint(request: HttpRequest) -> HttpResponse:
-    """The signed tree head, as text."""
-    return HttpResponse(checkpoints.sign().note, "text/plain; charset=utf-8")
+api.add_router("", ledger.router)
 
 
 @api.exception_handler(AuthenticationError)

@@ -1,7 +1,6 @@
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from ninja import Router
-from ninja.responses import codes_4xx
 
 from console import feed
 from console.api.replies import (
@@ -12,11 +11,12 @@ from console.api.replies import (
     gate_view,
     reply,
     returns,
+    returns_bytes,
 )
 from ledger import agents, blobs
 from sayso.errors import NotFound
 from sayso.routing import Plan
-from sayso.wire import LIVE_RUN, BatchRequest, Problem, RunRequest, RunSummary, RunView
+from sayso.wire import LIVE_RUN, BatchRequest, RunRequest, RunSummary, RunView
 from workers import engine, projects, runs
 from workers.history import History
 from workers.models import Attempt, Project, Run
@@ -103,7 +103,7 @@ def get_run(
     return response
 
 
-@router.get("/runs/{int:run_id}/bundle", response={codes_4xx: Problem})
+@router.get("/runs/{int:run_id}/bundle", **returns_bytes("application/x-git-bundle"))
 def bundle(request: AgentRequest, run_id: int) -> HttpResponse:
     """The run's latest commit, as a git bundle with the ref `result`."""
     attempt = Attempt.objects.filter(node__run=_find(request, run_id)).exclude(commit="").last()

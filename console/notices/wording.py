@@ -66,7 +66,7 @@ def notice(entry: Entry, record: Record | None, roster: Roster, server: str) -> 
     if story.loose_end and entry == story.last_move:
         what = "has an unknown outcome" if story.outcome else "was approved, but never used"
         return telling(what, concerned)
-    if entry.type == "gate.expired" and not story.approvals and story.terms.effect == "ask":
+    if entry.type == "gate.expired" and len(story.approvals) < story.needed:
         return telling("expired with no decision", concerned)
     if entry.type == "gate.commented":
         speakers = {e.actor for e in story.entries if e.actor.startswith("user:")}

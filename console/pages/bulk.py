@@ -16,7 +16,7 @@ from ledger import gates, records, reviewers
 from sayso.errors import BadInput, Forbidden, NotFound, Refused
 from sayso.passkeys import Assertion, PasskeyNeeded
 
-_TICKED = re.compile(r"([0-9]{1,18}) (sha256:[0-9a-f]{64})")
+_TICKED = re.compile(r"([0-9]{1,18}) (sha256:[0-9a-f]{64}) ([0-9]{1,18})")
 
 
 def page(request: HttpRequest, status: int = 200, **extra: Any) -> HttpResponse:
@@ -34,18 +34,18 @@ def page(request: HttpRequest, status: int = 200, **extra: Any) -> HttpResponse:
 
 
 def approve_ticked(
-    request: HttpRequest, approve: Callable[[int, str, Assertion | None], None]
+    request: HttpRequest, approve: Callable[[int, str, int, Assertion | None], None]
 ) -> HttpResponse:
     Listing(request, signed_in(request))
     ticked = [_TICKED.fullmatch(value) for value in request.POST.getlist("gate")]
     approved, refusals = 0, [] if ticked else ["Tick the gates to approve."]
     if not all(ticked) or len(ticked) > paging.PAGE:
-        raise BadInput(f"Give up to {paging.PAGE} gates, each as its id, a space and its digest.")
+        raise BadInput(f"Give up to {paging.PAGE} gates, as the page lists them.")
     assertion, unsigned = ceremonies.assertion(signed_in(request), request.POST), []
-    for gate, digest in (found.groups() for found in ticked if found):
+    for gate, digest, seen in (found.groups() for found in ticked if found):
         try:
             queue.require_gate(int(gate))
-            approve(int(gate), digest, assertion)
+            approve(int(gate), digest, int(seen), assertion)
             approved += 1
         except PasskeyNeeded as needed:
             unsigned += needed.statements

@@ -78,7 +78,9 @@ def decide(gate_id: int, user: User, posted: QueryDict) -> Done:
 @move
 def revoke(gate_id: int, user: User, form: QueryDict) -> Done:
     said = {name: form.get(name, "") for name in ("digest", "reason")}
-    return Done(decisions.revoke(gate_id, user=user, **said), "revoked the approval of")
+    return Done(
+        decisions.revoke(gate_id, user=user, own="own" in form, **said), "revoked an approval of"
+    )
 
 
 @move
@@ -114,7 +116,7 @@ def _typed(name: str, old: Any, text: str) -> Any:
 
 @require_http_methods(["GET", "POST"])
 def approve_many(request: HttpRequest) -> HttpResponse:
-    def approve(gate: int, digest: str, assertion: Assertion | None) -> None:
+    def approve(gate: int, digest: str, seen: int, assertion: Assertion | None) -> None:
         decisions.decide(
             gate,
             "approve",
@@ -123,6 +125,7 @@ def approve_many(request: HttpRequest) -> HttpResponse:
             reason=request.POST.get("reason", ""),
             preset=request.POST.get("preset") or PRESETS[0],
             bulk=True,
+            seen=seen,
             assertion=assertion,
         )
 

@@ -12,10 +12,10 @@ from console.pages.run_review import RunReview
 from ledger import gates, policies, records, reviewers, stories
 from ledger.models import Gate, User
 from ledger.records import Record
-from sayso import sentences
+from sayso import matching, sentences
 from sayso.entries import Entry
 from sayso.grants import grantable
-from sayso.moves import REFUSED, REMARKS, UNDECIDED
+from sayso.moves import REMARKS, TURNED_DOWN, UNDECIDED
 from sayso.wire import DecisionView
 from workers.models import Run
 
@@ -87,9 +87,10 @@ class Shown:
     def earlier(self) -> list[Earlier]:
         """On the same kind and target: the latest refusals, then the latest approvals."""
         subject = stories.subject(self.action.kind, self.action.target)
-        same = Gate.objects.filter(subject=subject, pk__lt=self.story.gate).order_by("-id")
+        same = Gate.objects.filter(subject=subject, pk__lt=self.story.gate)
+        same = same.exclude(pk=self.story.opened.amends or 0).order_by("-id")
         approved = same.filter(state__in=["approved", "redeemed"], approvals__gt=0)
-        found = records.load(same.filter(state__in=REFUSED)[:_EARLIER])
+        found = records.load(same.filter(state__in=TURNED_DOWN)[:_EARLIER])
         found += records.load(approved[: _EARLIER - 1])
         return [self._compared(record) for record in found if record.decisions]
 
@@ -133,4 +134,7 @@ class Review(Shown):
         folder, slash, _ = self.action.target[:200].rpartition("/")
         target = f"{folder}/*" if slash else self.action.target[:200]
         asked = {"agent": self.story.opened.agent, "kind": self.action.kind, "target": target}
+        if "argv" in self.action.params:
+            line = {"argv": matching.value_of(self.action.params, "argv")}
+            asked["params"] = json.dumps(line, ensure_ascii=False)[:1000]
         return urlencode(asked)

@@ -190,14 +190,9 @@ class Migration(migrations.Migration):
             name="Word",
             fields=[
                 (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "word",
-                        "gate",
-                        blank=True,
-                        editable=False,
-                        primary_key=True,
-                        serialize=False,
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
                 ("word", models.BigIntegerField()),
@@ -375,6 +370,10 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 db_index=False, on_delete=django.db.models.deletion.PROTECT, to="ledger.entry"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="word",
+            constraint=models.UniqueConstraint(fields=("word", "gate"), name="word_in_gate"),
         ),
         migrations.AddIndex(
             model_name="decision",

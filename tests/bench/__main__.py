@@ -5,7 +5,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from tests.bench import clients, gates, runs
+from tests.bench import clients, gates, keys, runs
 from tests.support import services
 from tests.support.site import PASSWORD, Site
 
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "wake": gates.wake,
     "crowd": gates.crowd,
     "queue": gates.queue,
+    "keys": keys.clearing,
     "attempt": runs.attempt,
     "stop": runs.stop,
     "hook": clients.hook,

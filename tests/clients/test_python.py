@@ -260,6 +260,16 @@ def meddler(console, monkeypatch):
         yield server
 
 
+def test_a_call_made_many_times_before_costs_no_more(console, meddler):
+    calls = []
+    meddler.change = lambda path, answer: calls.append(path) or answer
+    look = sayso.gated("read")(lambda name: name)
+    for name in "ababab":
+        calls.clear()
+        look(name)
+        assert len(calls) == 4
+
+
 def test_a_lost_answer_to_each_call_does_no_harm(console, meddler):
     lost = set()
     meddler.change = lambda path, answer: answer if path in lost else lost.add(path)

@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from django.contrib.auth import get_user_model
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -28,16 +27,6 @@ def bot(site):
 @pytest.fixture
 def agent_with():
     return Agent
-
-
-@pytest.fixture
-def signed_in(site):
-    def sign_in(name, **options):
-        client = Client(**options)
-        client.force_login(get_user_model().objects.get(username=name))
-        return client
-
-    return sign_in
 
 
 @pytest.fixture

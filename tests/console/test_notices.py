@@ -6,7 +6,7 @@ from standardwebhooks import Webhook
 
 from console.models import Delivery
 from console.notices import channels, deliveries, outbox
-from ledger import gates, halts, people, remarks
+from ledger import checkpoints, gates, halts, people, remarks
 from sayso.actions import Action
 from sayso.errors import BadInput
 from tests.support import acts, receivers, services
@@ -84,9 +84,10 @@ def test_trouble_is_told_and_what_is_settled_or_unwanted_is_not(told, later, ben
     acts.rule("effect: ask, approvals: 4")
     acts.ask(key="b")
     assert told() == {"cannot meet its quorum": "ana"}
+    acts.decide(2, by="cy")
     later(days=1)
     halts.stop(people.find("cy"))
-    assert told() == {"expired with no decision": "ana", "cy stopped all agents": "ana cy"}
+    assert told() == {"expired with no decision": "ana cy", "cy stopped all agents": "ana cy"}
 
 
 def test_a_flood_of_gates_becomes_a_few_messages(told):
@@ -166,14 +167,35 @@ def test_a_slow_receiver_delays_nothing(site, receiver):
     site.env["SAYSO_NOTIFY_ALLOW"] = "127.0.0.1"
 
     def heard(path):
-        return [json.loads(body)["type"] for where, _, body in receiver.heard if where == path]
+        return [
+            json.loads(body)["type"]
+            for where, _, body in receiver.heard
+            if where == path and b"checkpoint" not in body
+        ]
 
     with site.serve(worker=False) as web, agent(web.url, site.tokens["bot"]) as bot:
         bot.post("/gates", json={"action": acts.MAIL.model_dump(), "summary": "Hi"})
-        services.eventually(lambda: heard("/slow"))
+        services.eventually(lambda: any(where == "/slow" for where, *_ in receiver.heard))
         acts.decide(1)
         assert bot.get("/gates/1?wait=60").json()["state"] == "approved"
         services.eventually(lambda: heard("/quick") == ["gate.opened", "gate.decided"])
         assert "gate.decided" not in heard("/slow")
         receiver.release.set()
         services.eventually(lambda: "gate.decided" in heard("/slow"))
+
+
+def test_a_checkpoint_goes_out_by_webhook_when_it_is_new_and_not_too_often(later):
+    channel("webhook", "https://hooks.example/")
+
+    def sent():
+        note = checkpoints.sign().note
+        outbox.publish_checkpoint()
+        bodies = Delivery.objects.order_by("id").values_list("body", flat=True)
+        return [json.loads(body)["data"]["checkpoint"] == note for body in bodies]
+
+    assert sent() == [True]
+    acts.ask()
+    assert sent() == [False]
+    for _ in range(2):
+        later(minutes=11)
+        assert sent() == [False, True]

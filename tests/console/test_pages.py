@@ -20,7 +20,8 @@ def test_every_page_needs_a_sign_in_and_opens_with_one(job, ben):
     pages = ["/", "/gates/1/", "/runs/", "/runs/1/", f"/diffs/{diff}/", f"/ledger/blobs/{diff}/"]
     pages += ["/ledger/", "/ledger/export/", "/ledger/changes/", "/insights/", "/settings/"]
     pages += [f"/settings/{name}/" for name in ("people", "agents", "policy", "grants")]
-    pages += ["/settings/notifications/", "/gates/routine/"]
+    pages += ["/settings/notifications/", "/gates/routine/", "/ledger/entries/"]
+    pages += ["/ledger/gates/1/", "/ledger/gates/1/receipt/", "/ledger/gates.csv"]
     for page in pages + [f"/ledger/{index}/" for index in range(log.size())]:
         assert Client().get(page)["Location"].startswith("/accounts/login/")
         response = ben.get(page)
@@ -56,7 +57,7 @@ def test_a_preset_is_recorded_as_one(ben):
     decide(ben, gate := acts.ask(), preset="Expected and low risk")
     [decision] = records.of(stories.load(gate)).decisions
     assert (decision.reason, decision.preset) == ("Expected and low risk", True)
-    assert "“Expected and low risk” (preset)" in text(ben.get("/ledger/?decisions"))
+    assert "“Expected and low risk” (preset)" in text(ben.get("/ledger/entries/?type=gate.decided"))
 
 
 @pytest.mark.parametrize(
@@ -118,7 +119,7 @@ def test_an_agents_text_stays_text_and_hides_nothing(ben):
     gate = acts.ask(action, summary=odd, brief=brief, metadata={odd: odd})
     acts.decide(gate, "defer", reason=odd)
     entries = [f"/ledger/{entry.index}/" for entry in stories.load(gate).entries]
-    for page in (f"/gates/{gate}/?view=deferred", "/ledger/", *entries):
+    for page in (f"/gates/{gate}/?view=deferred", "/ledger/", "/ledger/entries/", *entries):
         body = ben.get(page).text
         assert not re.search("<script>x|[\u202e\u3164\x1b]", body)
         assert "U+202E</mark>" in body
@@ -204,7 +205,7 @@ def test_the_run_page_has_every_attempt_and_verdict(job, ben):
         assert shown in page
 
 
-@pytest.mark.parametrize("page", ["/", "/?view=decided", "/ledger/"])
+@pytest.mark.parametrize("page", ["/", "/?view=decided", "/ledger/", "/ledger/entries/"])
 def test_lists_take_a_fixed_number_of_queries(ben, count_queries, page):
     def fill(keys):
         for key in keys:
@@ -219,7 +220,7 @@ def test_lists_take_a_fixed_number_of_queries(ben, count_queries, page):
 
 def test_the_ledger_page_shows_a_damaged_entry_as_damaged(ben, site):
     site.tamper("ledger_entry", "UPDATE ledger_entry SET leaf = 'x' WHERE idx = 2")
-    page = text(ben.get("/ledger/"))
+    page = text(ben.get("/ledger/entries/"))
     assert "The ledger does not verify" in page
     assert page.count("Entry 2 is not a well-formed entry") == 2
     assert Entry.objects.get(pk=2).leaf in text(ben.get("/ledger/2/"))

@@ -26,7 +26,7 @@ def post(client, gate, move, **form):
 
 
 def listed(client, query):
-    return [int(n) for n in re.findall(r'class="row" href="/gates/(\d+)/', client.get(query).text)]
+    return [int(n) for n in re.findall(r'data-gate="(\d+)"', client.get(query).text)]
 
 
 def test_filters_are_in_the_address_and_outlast_a_decision(ben):
@@ -128,15 +128,17 @@ def test_earlier_decisions_are_shown_with_what_changed(ben):
 
 
 def test_routine_gates_are_approved_together_each_with_its_own_entry(ben, verified):
-    first, second, gone, risky = *(acts.ask(key=key) for key in "abc"), acts.ask(PAY)
+    first, second, gone, put_off, risky = *(acts.ask(key=key) for key in "abce"), acts.ask(PAY)
     ticked = re.findall(r'name="gate" value="([^"]+)"', ben.get("/gates/routine/").text)
-    assert [int(value.split()[0]) for value in ticked] == [first, second, gone]
+    assert [int(value.split()[0]) for value in ticked] == [first, second, gone, put_off]
     acts.decide(gone, "reject", by="cy", reason="No")
+    acts.decide(put_off, "defer", by="cy", reason="Fraud? Wait")
     late = acts.ask(key="d")
-    form = {"gate": [*ticked, f"{risky} {PAY.digest}"], "reason": "All fine", "confirm": "yes"}
+    form = {"gate": [*ticked, f"{risky} {PAY.digest} 99"], "reason": "All fine", "confirm": "yes"}
     page = text(ben.post("/gates/routine/", form), 409)
     assert "You approved 2 gates" in page
     assert f"Gate {gone} is rejected" in page
+    assert f"Gate {put_off} was not approved. Meanwhile cy chose to defer" in page
     assert f"Gate {risky} has to be decided by itself" in page
     assert [acts.state(gate) for gate in (risky, late)] == ["pending"] * 2
     assert list(Decision.objects.filter(bulk=True).values_list("gate", flat=True)) == [

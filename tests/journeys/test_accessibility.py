@@ -60,6 +60,7 @@ def test_axe_finds_nothing_and_a_phone_needs_no_sideways_scroll(site, job, open_
     paths += ["/runs/", "/runs/1/", "/ledger/", "/ledger/1/", "/insights/", "/settings/"]
     paths += [f"/settings/{name}/" for name in ("people", "agents", "grants", "notifications")]
     paths += ["/accounts/2fa/totp/activate/", "/accounts/password/", "/accounts/confirm/"]
+    paths += ["/ledger/entries/", "/ledger/gates/1/", "/ledger/report/", "/ledger/redact/"]
     paths += ["/nowhere/"]
     with site.serve(worker=False) as web:
         found = faults(open_page(web.url)) + faults(open_page(f"{web.url}/enter/{invitation}/"))

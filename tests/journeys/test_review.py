@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from ledger import records, stories
+from ledger import people, records, stories
 from sayso.actions import Action
 from tests.support import acts
 
@@ -115,6 +115,39 @@ def test_search_help_and_a_comment_leave_the_reason_alone(url, open_page):
     page.get_by_role("button", name="Claim").click()
     expect(page.get_by_text("ben claimed it")).to_be_visible()
     expect(reason).to_have_value("Half typ")
+
+
+def test_keys_decide_nothing_that_is_out_of_sight_or_was_not_meant(url, open_page):
+    gate = acts.ask(editable=["subject"])
+    page = open_page(url, "ben", viewport={"width": 720, "height": 800})
+    page.keyboard.press("a")
+    page.get_by_role("link", name="Send a note").click()
+    page.get_by_text("Amend before approving").click()
+    expect(page.get_by_label("subject")).to_be_focused()
+    page.keyboard.press("Escape")
+    page.keyboard.press("a")
+    page.get_by_text("Amend before approving").click()
+    page.get_by_label("Reason", exact=True).fill("No, wrong customer")
+    page.keyboard.press("Enter")
+    expect(page.locator("#hint")).to_contain_text("Press Esc")
+    page.locator("#until").select_option("time")
+    page.get_by_role("button", name="Defer").click()
+    expect(page.locator(".problem")).to_contain_text("Choose the time")
+    expect(page.locator("#until")).to_have_value("time")
+    assert said(gate) == []
+
+
+def test_a_colleagues_decision_loses_neither_the_place_nor_an_amendment(url, open_page):
+    gates = [acts.ask(key=key, summary=f"Note {key}", editable=["subject"]) for key in "abc"]
+    page = open_page(f"{url}/gates/{gates[1]}/", "ben")
+    page.get_by_text("Amend before approving").click()
+    page.get_by_label("subject").fill("Good day")
+    acts.decide(gates[1], by="cy")
+    expect(page.get_by_text("What you typed was not recorded: “Good day”")).to_be_visible()
+    page.keyboard.press("j")
+    showing(page, "Note c")
+    people.change_user("ben", active=False, actor="operator")
+    expect(page.get_by_text("You are signed out")).to_be_visible()
 
 
 def test_it_works_without_javascript(url, open_page):

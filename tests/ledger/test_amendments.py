@@ -78,3 +78,15 @@ def test_only_the_team_amends_and_no_grant_covers_the_result(site):
     with pytest.raises(Refused, match="for the team ops"):
         amend(gate, {"amount": "5"}, by="ana")
     assert state(amend(gate, {"amount": "5"})) == "pending"
+
+
+def test_an_amendment_dodges_no_brief_and_restarts_no_escalation(site, later):
+    team("ops", "ben"), team("oncall", "cy")
+    terms = "effect: ask, team: ops, escalate: {after: 1h, to: oncall}"
+    big = "{name: big, match: {params: {amount: {over: 1000}}}, effect: ask, brief: true}"
+    set_policy(f"rules: [{big}, {{name: r, match: {{}}, {terms}}}]")
+    gate = ask(refund("500"), editable=["amount"])
+    with pytest.raises(BadInput, match="needs a `brief`"):
+        amend(gate, {"amount": "5000"})
+    later(minutes=61)
+    assert decide(amend(gate, {"amount": "5"}, by="cy"), by="cy").state == "approved"

@@ -1,21 +1,26 @@
-import io
 import json
 
 import pytest
 
-from ledger import audit, checkpoints, exports, log, stories, trust
+from ledger import audit, checkpoints, exports, log, signing, stories, trust
 from ledger.gates import Requester
 from ledger.models import Entry
-from sayso import merkle
-from sayso import verification as files
+from sayso import canonical, merkle
 from sayso.errors import LedgerBroken
 from sayso.moves import Assessed, Redeemed
 from sayso.notes import Checkpoint, Signer
 from sayso.rules import Terms
-from tests.support.acts import ask, decide, redeem, set_policy
+from tests.support.acts import MAIL, ask, decide, redeem, set_policy
+from tests.support.files import verify
 
 # Entries 0 to 11 set the site up.
 OPENED, DECIDED, LAST = 12, 13, 17
+COLUMNS = "idx, leaf, hashes, type, time, actor, gate, origin"
+SWAP_BLOB = (
+    "UPDATE ledger_blob SET content = "
+    f"(SELECT content FROM ledger_blob WHERE digest = '{MAIL.digest}') "
+    f"WHERE digest = '{canonical.digest(b'Expected')}'"
+)
 RUN = Requester("run:1", "bot", None)
 
 
@@ -27,18 +32,21 @@ def history(site):
     assert checkpoints.sign().size == LAST + 1
 
 
-def verify(lines, since=None, verifier=None):
-    return files.verify(
-        io.BytesIO("".join(lines).encode()), verifier or trust.keys().current, since
-    )
-
-
 def edit(index, old, new):
     return f"UPDATE ledger_entry SET leaf = replace(leaf, '{old}', '{new}') WHERE idx = {index}"
 
 
 def move(index, to):
     return f"UPDATE ledger_entry SET idx = {to} WHERE idx = {index}"
+
+
+def insert(copy, at, gate="gate"):
+    """Makes room, and puts a copy of a signed entry there."""
+    room = [move(index, index + 1) for index in range(LAST, at - 1, -1)]
+    leaf = f"""replace(leaf, '"gate":"' || gate, '"gate":"' || {gate})"""
+    columns = f"{at}, {leaf}, hashes, type, time, actor, {gate}, origin"
+    copied = f"SELECT {columns} FROM ledger_entry WHERE idx = {copy}"
+    return [*room, f"INSERT INTO ledger_entry ({COLUMNS}) {copied}"]
 
 
 @pytest.mark.parametrize(
@@ -53,6 +61,11 @@ def move(index, to):
         ("entry", [f"DELETE FROM ledger_entry WHERE idx = {LAST}"], f"Entry {LAST} is missing"),
         ("entry", [move(2, 99), move(3, 2), move(99, 3)], "Entry 2 is missing or moved"),
         ("entry", [f"UPDATE ledger_entry SET gate = '' WHERE idx = {DECIDED}"], "its own row"),
+        ("entry", insert(DECIDED, LAST - 1), f"Entry {LAST - 1} is missing or moved"),
+        ("entry", insert(DECIDED, LAST + 1, "'2'"), f"Entry {LAST + 1} is missing or moved"),
+        ("entry", [edit(DECIDED, '"gate":"1"', '"gate":"2"')], f"Entry {DECIDED} .* not signed"),
+        ("entry", [edit(0, "sayso/", "other/")], "Entry 0 .* not signed"),
+        ("blob", [SWAP_BLOB], f"Entry {DECIDED}: Blob .* altered"),
         ("blob", ["UPDATE ledger_blob SET content = 'x'"], "Entry 1: Blob .* altered"),
         ("blob", ["DELETE FROM ledger_blob"], "Entry 1: Blob .* missing"),
         ("decision", ["UPDATE ledger_decision SET actor = 'user:cy'"], f"entry {DECIDED} differs"),
@@ -72,7 +85,7 @@ def test_tampering_with_the_database_is_found_and_named(site, table, statements,
         audit.verify()
 
 
-def test_a_broken_ledger_stops_decisions_until_it_verifies_again(site):
+def test_a_broken_ledger_stops_decisions_until_it_is_mended_and_resumed(site):
     decide(2)
     site.tamper("ledger_entry", edit(1, "ana", "eve"))
     assert "Entry 1" in site.sayso("ledger", "verify", ok=False).stderr
@@ -80,7 +93,8 @@ def test_a_broken_ledger_stops_decisions_until_it_verifies_again(site):
         with pytest.raises(LedgerBroken, match="does not verify"):
             act()
     site.tamper("ledger_entry", edit(1, "eve", "ana"))
-    site.sayso("ledger", "verify")
+    assert "still stands" in site.sayso("ledger", "verify").stderr
+    site.sayso("ledger", "resume", "--reason", "Put back from a backup")
     assert redeem(2).state == "redeemed"
 
 
@@ -171,7 +185,9 @@ def test_an_export_must_extend_a_checkpoint_that_was_seen_before():
     with pytest.raises(LedgerBroken, match="is missing"):
         verify(old, since=checkpoints.last())
     with pytest.raises(LedgerBroken, match="root hash differs"):
-        verify(new, since=Checkpoint(seen.size, b"f" * 32, ""))
+        verify(
+            new, since=Checkpoint.sign(seen.size, b"f" * 32, signing.signer(trust.keys().current))
+        )
 
 
 def test_a_receipt_proves_all_of_one_gates_entries():
@@ -202,7 +218,34 @@ def test_every_verifier_refuses_a_redemption_that_a_worker_made_up():
 
 def test_a_worker_cannot_speak_for_an_agent(monkeypatch):
     with monkeypatch.context() as without_a_key, stories.moving(2) as moment:
-        without_a_key.setattr(log, "_signers", [lambda: None])
+        without_a_key.setattr(log, "_signers", [lambda _: None])
         stories.record(moment, "gate.withdrawn", "agent:bot")
     with pytest.raises(LedgerBroken, match="not signed"):
         stories.load(2)
+
+
+def test_a_swapped_key_is_caught_at_the_first_entry(site):
+    pinned, other = trust.keys().current, Signer.generate(trust.keys().current.name)
+    _, *rest = exports.export()
+    head = checkpoints.last()
+    resigned = json.dumps(
+        {"format": 1, "checkpoint": Checkpoint.sign(head.size, head.root, other).note}
+    )
+    with pytest.raises(LedgerBroken, match="checkpoint is not signed"):
+        verify([resigned + "\n", *rest], verifier=pinned)
+    with pytest.raises(LedgerBroken, match=r"Entry 0 .* not signed"):
+        verify([resigned + "\n", *rest], verifier=other.verifier)
+    (site.home / "ledger.key").write_text(other.export())
+    (site.home / "ledger.pub").write_text(str(other.verifier))
+    assert "Entry 0" in site.sayso("serve", ok=False).stderr
+
+
+def test_a_decision_replayed_onto_another_gate_is_caught_even_under_the_servers_key():
+    decided = stories.load(1).entries[1]
+    with log.writing():
+        copy = log.append(decided.type, decided.actor, gate="2", data=decided.data)
+    for check in (lambda: verify(exports.export()), audit.verify):
+        with pytest.raises(
+            LedgerBroken, match=f"Entry {copy.index} .* not a legal move for gate 2"
+        ):
+            check()

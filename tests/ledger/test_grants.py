@@ -1,15 +1,13 @@
-import io
 from datetime import timedelta
 
 import pytest
 
-from ledger import audit, exports, gates, grant_changes, grants, people, stories, trust
+from ledger import audit, gates, grant_changes, grants, people, stories
 from ledger.gates import Requester
 from sayso.actions import Action
 from sayso.errors import BadInput, Forbidden, LedgerBroken, Refused
 from sayso.moves import Granted, Redeemed
-from sayso.verification import verify
-from tests.support import acts
+from tests.support import acts, files
 from tests.support.acts import ask, decide, grant, redeem, refusal, rule, set_policy, state
 
 pytestmark = pytest.mark.usefixtures("site")
@@ -37,8 +35,7 @@ def test_a_grant_approves_what_it_matches_so_many_times(verified):
     assert grants.load([index])[index].used == 2
     redeem(ask(push("shop:agent/4")), push("shop:agent/4"))
     assert state(ask(push("shop:agent/5"))) == "pending"
-    receipt = exports.receipt(waiting).model_dump_json().encode()
-    assert verify(io.BytesIO(receipt), trust.keys().current).told.story.redeemed.grants == [index]
+    assert files.verify(files.receipt(waiting)).told.story.redeemed.grants == [index]
 
 
 def test_it_names_one_requester_and_can_bound_an_amount(verified):
@@ -59,6 +56,9 @@ def test_it_names_one_requester_and_can_bound_an_amount(verified):
     [
         *map(push, ["shop:main", "origin/Master", "x:refs/heads/release/1.2", "shop:stable"]),
         push("origin", branch="main"),
+        push("a", refspec="HEAD:main"),
+        push("b", branches=["x", "main"]),
+        push("c", command="git push -f origin HEAD:main; ls"),
         Action(kind="commit", target="shop:main"),
         Action(kind="merge", target="shop:agent/1"),
         Action(kind="deploy", target="staging"),
@@ -120,10 +120,16 @@ def test_uses_are_counted_at_redemption_and_again_by_the_verifier():
         audit.verify()
 
 
-def test_it_does_not_undo_a_persons_no(verified):
+def test_it_does_not_undo_a_persons_no(verified, later):
+    amended = ask(wrong := push("x", size=900), editable=["size"])
+    acts.amend(amended, {"size": 90})
+    decide(deferred := ask(push("y")), "defer", by="cy", reason="Wait")
+    later(hours=5)
     grant()
-    acts.revoke(ask(), by="cy")
-    assert state(ask()) == "pending"
+    first, twin = ask(key="a"), ask(key="b")
+    acts.revoke(first, by="cy")
+    again = [twin, deferred, ask(key="c"), ask(wrong, key="d")]
+    assert [state(gate) for gate in again] == ["pending"] * 4
 
 
 @pytest.mark.parametrize(

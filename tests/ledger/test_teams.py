@@ -158,13 +158,14 @@ def test_a_revocation_and_a_redemption_at_once_have_one_winner():
     )
 
 
-def test_before_the_quorum_a_person_takes_back_only_their_own_approval():
+def test_a_person_takes_back_only_their_own_approval():
     rule("effect: ask, approvals: 2")
     decide(gate := ask())
     with pytest.raises(Refused, match="no approval of yours"):
-        revoke(gate, by="cy")
-    revoke(gate)
-    assert decide(gate, by="cy").state == "pending"
+        revoke(gate, by="cy", own=True)
+    decide(gate, by="cy")
+    # The quorum came between his reading the page and his pressing the button.
+    assert revoke(gate, own=True).state == refusal(gate) == "pending"
     assert decide(gate).state == "approved"
 
 
@@ -198,6 +199,7 @@ def test_comments_stay_among_reviewers():
 
 def test_an_unused_approval_and_an_unknown_outcome_are_brought_to_notice(later):
     unused, silent, late, reported = (decide(ask(key=key)).gate for key in "abcd")
+    decide(mute := ask(key="e", reports=False)), redeem(mute)
     redeem(silent), redeem(late), redeem(reported)
     gates.report_outcome(reported, "succeeded", "", actor=BOT.actor)
     later(minutes=61)

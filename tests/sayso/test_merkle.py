@@ -52,3 +52,30 @@ def test_a_proof_is_the_rfcs_audit_path_and_proves_nothing_else(leaves, data):
     assert not merkle.check_inclusion(leaves[index] + b"!", index, size, proof, root)
     assert not merkle.check_inclusion(leaves[index], index + size, size, proof, root)
     assert not merkle.check_inclusion(leaves[index], index, size, [*proof, root], root)
+
+
+def naive_consistency(old, leaves, whole=True):
+    """RFC 6962, section 2.1.2."""
+    if old == len(leaves):
+        return [] if whole else [naive_root(leaves)]
+    k = split(len(leaves))
+    if old <= k:
+        return [*naive_consistency(old, leaves[:k], whole), naive_root(leaves[k:])]
+    return [*naive_consistency(old - k, leaves[k:], False), naive_root(leaves[:k])]
+
+
+@given(LEAVES, st.data())
+def test_a_consistency_proof_is_the_rfcs_and_fails_for_any_other_past(leaves, data):
+    new, root = len(leaves), naive_root(leaves)
+    old = data.draw(st.integers(1, new))
+    proof, before = merkle.prove_consistency(old, new, stored(leaves)), naive_root(leaves[:old])
+    assert proof == naive_consistency(old, leaves)
+    assert merkle.check_consistency(old, new, proof, before, root)
+    other = leaves[:old]
+    other[data.draw(st.integers(0, old - 1))] += b"!"
+    assert not merkle.check_consistency(old, new, proof, naive_root(other), root)
+    assert not merkle.check_consistency(old, new, [*proof, root], before, root)
+    assert not merkle.check_consistency(new + 1, new, proof, before, root)
+    for place in range(len(proof)):
+        damaged = [*proof[:place], bytes(32), *proof[place + 1 :]]
+        assert not merkle.check_consistency(old, new, damaged, before, root)

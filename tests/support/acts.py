@@ -28,13 +28,15 @@ def amend(gate, changes, by="ben", **fields):
     return int(decisions.amend(int(gate), changes, **_shown(gate, by), **fields).gate)
 
 
-def revoke(gate, by="ben", reason="On second thoughts"):
-    return decisions.revoke(int(gate), **_shown(gate, by), reason=reason)
+def revoke(gate, by="ben", reason="On second thoughts", **fields):
+    return decisions.revoke(int(gate), **_shown(gate, by), reason=reason, **fields)
 
 
-def grant(by="ben", agent="bot", uses=5, seconds=3600, **match):
+def grant(by="ben", agent="bot", uses=5, seconds=3600, assertion=None, **match):
     scope = {"agent": agent, "match": Match(**match), "uses": uses, "seconds": seconds}
-    return decisions.give_grant(user=people.find(by), reason="Routine work", **scope)
+    return decisions.give_grant(
+        user=people.find(by), reason="Routine work", assertion=assertion, **scope
+    )
 
 
 def team(name, *members):

@@ -44,6 +44,18 @@ class Site:
         assert "Traceback" not in done.stderr
         return done
 
+    def attach(self):
+        """Point this process at the self."""
+        from django.conf import settings
+        from django.db import connection
+
+        connection.close()
+        settings.SAYSO_HOME = self.home
+        if self.postgres:
+            connection.settings_dict.update(NAME=self.database, PORT=self.postgres.port)
+        else:
+            connection.settings_dict.update(NAME=self.home / "sayso.db")
+
     def migrate(self):
         self.sayso("migrate", DATABASE_URL=self.database_url("sayso_owner"))
 

@@ -94,7 +94,7 @@ class Audit:
     def report(self) -> Iterator[str]:
         needed = count(self._options.approvals, "approval")
         needed += " signed by pinned passkeys" * bool(self._options.passkeys)
-        yield f"Of {count(len(self.audited), 'such action')}, {len(self.short):,} had under {needed}."
+        yield f"Of {count(len(self.audited), 'action')}, {len(self.short):,} had under {needed}."
         for redemption in self.short:
             story, entry, action, _ = redemption
             what = f"{action.kind} {shorten(action.target, 200)}" if action else REDACTED
@@ -102,7 +102,8 @@ class Audit:
             yield f"  {entry.time:%Y-%m-%d %H:%M} UTC  gate {story.gate}, {what}: approved by {by}"
         yield f"The policy was changed {count(len(self.policies), 'time')} in the period."
         for entry in self.policies:
-            yield f"  {entry.time:%Y-%m-%d %H:%M} UTC  entry {entry.index}, by {actor_name(entry.actor)}"
+            by = actor_name(entry.actor)
+            yield f"  {entry.time:%Y-%m-%d %H:%M} UTC  entry {entry.index}, by {by}"
 
 
 def handle(options: Namespace) -> int:
@@ -114,7 +115,8 @@ def handle(options: Namespace) -> int:
         lines.append(
             "No --key was given, so this shows that the file is whole, but not whose it is."
         )
-    audit, missing = Audit(options, result.replay), []
+    audit = Audit(options, result.replay)
+    missing: list[outside.Row] = []
     lines += ["", *audit.report()]
     if rows is not None:
         about, missing = audit.compare(rows)

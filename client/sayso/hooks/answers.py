@@ -33,7 +33,7 @@ def _answer(host: Host, given: bytes, wait: int) -> Json:
             return host.proceed(approved=False)
         from sayso.hooks import asking
 
-        gates = asking.ask(call, concerns, host.title, wait)
+        gates = asking.ask(call, concerns, host, wait)
         if host.outcomes and (note := _note(event)):
             with suppress(OSError):
                 os.makedirs(os.path.dirname(note), 0o700, exist_ok=True)

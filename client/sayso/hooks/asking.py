@@ -13,6 +13,7 @@ from sayso.errors import BadInput, NotApproved, SaysoError, StillPending
 from sayso.gates import Gates, refusal
 from sayso.hooks.calls import Call
 from sayso.hooks.concerns import Concern, SentBack
+from sayso.hooks.hosts import Host
 from sayso.moves import REDEEMABLE
 from sayso.text import shorten, visible
 from sayso.wire import GateView
@@ -20,7 +21,7 @@ from sayso.wire import GateView
 logger = logging.getLogger("sayso")
 
 
-def ask(call: Call, concerns: list[Concern], agent: str, wait: int) -> list[GateView]:
+def ask(call: Call, concerns: list[Concern], host: Host, wait: int) -> list[GateView]:
     """Returns the redeemed gates, only if every one of them was approved and still holds."""
 
     def verify(_: Action) -> None:
@@ -44,7 +45,7 @@ def ask(call: Call, concerns: list[Concern], agent: str, wait: int) -> list[Gate
                         await gates.withdraw(gate.id)
                 raise
 
-    requests = [_request(call, concern, agent) for concern in concerns]
+    requests = [_request(call, concern, host) for concern in concerns]
     return asyncio.run(spend_all())
 
 
@@ -72,12 +73,13 @@ async def _all_approved(gates: Gates, opened: list[GateView]) -> None:
         await asyncio.gather(*waits, return_exceptions=True)
 
 
-def _request(call: Call, concern: Concern, agent: str) -> GateRequest:
+def _request(call: Call, concern: Concern, host: Host) -> GateRequest:
     params = values.encode("call", call.params | dict(concern.params))
     claim = call.arguments.get("description") if call.line is not None else None
     return checked_request(
         action={"kind": concern.kind, "target": concern.target, "params": params},
         summary=shorten(concern.summary, 300),
         brief={"reasoning": claim} if isinstance(claim, str) else None,
-        metadata={"hook": agent},
+        metadata={"hook": host.title},
+        reports=bool(host.outcomes),
     )

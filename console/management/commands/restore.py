@@ -25,8 +25,9 @@ class Command(OperatorCommand):
         backup = Backup(file, None if key is None else Verifier.parse(key))
         restores.restore(backup, projections.verify)
         head = backup.checkpoint
+        entries, root = count(head.size, "entry", "entries"), b64encode(head.root).decode()
         note(
-            f"Restored {count(head.size, 'entry', 'entries')}. Root: {b64encode(head.root).decode()}\n"
-            "Unspent approvals, grants and sign-ins are void. All agents are stopped until an admin "
-            "has reviewed people, tokens and policy in the console."
+            f"Restored {entries}. Root: {root}\n"
+            "Unspent approvals, grants and sign-ins are void. All agents are stopped until an "
+            "admin has reviewed people, tokens and policy in the console."
         )

@@ -8,10 +8,11 @@
       setTimeout(done, signal.aborted ? 0 : milliseconds);
       signal.addEventListener("abort", done);
     });
+  const WRITING = "textarea, input:not([type])";
   const FIELDS = "input[id], select[id], textarea[id]";
 
   // What the person has typed, opened and scrolled to. The function that this returns puts it back.
-  function remember(old) {
+  function remember(old, { quietly } = {}) {
     const focused = document.activeElement;
     const caret = [focused.selectionStart, focused.selectionEnd];
     const typed = [...old.querySelectorAll(FIELDS)].filter((field) => field.type !== "checkbox");
@@ -21,10 +22,11 @@
     return (except) => {
       for (const field of typed.filter((field) => !except?.contains(field))) {
         if (twin(field)) twin(field).value = field.value;
-        else if (field.id === "reason" && field.value) {
+        else if (!quietly && field.matches(WRITING) && field.value !== field.defaultValue) {
           const lost = Object.assign(document.createElement("p"), { className: "dim" });
-          lost.textContent = `Your reason was not recorded: “${field.value}”`;
-          document.getElementById("controls").append(lost);
+          lost.textContent = `${field.name === "reason" ? "Your reason" : "What you typed"} was not recorded: “${field.value}”`;
+          // The controls may be about to be replaced as well.
+          queueMicrotask(() => document.getElementById("controls")?.append(lost));
         }
       }
       for (const fold of folds) if (!except?.contains(fold)) twin(fold)?.toggleAttribute("open", fold.open);
@@ -76,7 +78,7 @@
         // A browser allows few connections to one host, so a tab that is out of sight holds none.
         const after = document.hidden ? 0 : size;
         const response = await fetch(`${status().dataset.changes}?after=${after}`, { signal: shift.signal });
-        if (response.redirected) return;
+        if (response.redirected) return void (document.getElementById("signed-out").hidden = false);
         const news = await response.json();
         showWaiting(news.waiting);
         const live = document.querySelector("main[data-live], main [data-live]");
@@ -89,12 +91,15 @@
     }
   }
 
-  // A comment or an assignment leaves the person on the same gate, with their reason half written.
+  // A refusal, a comment, an assignment or an amendment leaves the person where they were, perhaps
+  // with a reason half written.
   document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-    const form = detail.requestConfig.elt.closest("#story form:not(#amendment)");
-    if (!form) return;
-    const restore = remember(document.getElementById("gate"));
-    document.addEventListener("htmx:afterSwap", () => restore(form), { once: true });
+    if (detail.target.id !== "screen" || detail.xhr.response.startsWith("<!doctype") || detail.requestConfig.verb !== "post") return;
+    const sent = detail.requestConfig.elt.closest("#story form");
+    const refused = detail.xhr.status >= 400;
+    if (!sent && !refused) return;
+    const restore = remember(document.getElementById("gate"), { quietly: refused });
+    document.addEventListener("htmx:afterSwap", () => restore(refused ? null : sent.closest("details") ?? sent), { once: true });
   });
   document.addEventListener("htmx:afterSwap", () => {
     const waiting = document.getElementById("screen")?.dataset.waiting;

@@ -16,7 +16,7 @@
   // A doubled key or click must not approve the gate that replaced the one it was meant for.
   // The other decisions need a written reason, so they cannot be doubled.
   function settle() {
-    const approve = $('#decision [value="approve"]:enabled');
+    const approve = $("[data-settles]:enabled");
     if (!approve) return;
     approve.disabled = true;
     approve.classList.add("settling");
@@ -24,26 +24,35 @@
   }
 
   function lacking(button) {
-    // The edited values are on the screen, but it is the original that this would approve.
-    if (button.value === "approve" && $("#amend")?.open) {
-      return [$("#amend summary"), "Press Amend first, or close the amendment."];
-    }
     const needs = button.dataset.needs ?? "";
     if (needs.includes("reason") && !$("#reason").value.trim()) {
       const verb = button.value === "rework" ? "send it back" : button.value;
       return [$("#reason"), `Write a reason to ${verb}, then press Enter.`];
     }
     if (needs.includes("confirm") && !$("#confirm").checked) {
-      return [$("#confirm"), "Tick the box to confirm, then press Enter."];
+      return [$("#confirm"), "Tick the box to confirm, then press Enter to approve."];
     }
   }
+
+  // What Enter would do is always what the hint says, and lasts only while they stay in the form.
+  function forget(hint = "") {
+    if (!$("#decision")) return;
+    $("#decision").dataset.intent = "";
+    $("#hint").textContent = hint;
+  }
+
+  document.addEventListener("pointerdown", ({ target }) => target.closest("#decision") || forget());
 
   document.addEventListener("click", (event) => {
     const button = event.target.closest("#decision button");
     if (!button) return;
     $("#decision").milliseconds.value = Math.round(looked + performance.now() - lookingSince);
     const [field, hint] = lacking(button) ?? [];
-    if (field) {
+    // The edited values are on the screen, but it is the original that this would approve.
+    if (button.value === "approve" && $("#amend")?.open) {
+      event.preventDefault();
+      forget("Press Amend first, or close the amendment.");
+    } else if (field) {
       event.preventDefault();
       $("#decision").dataset.intent = button.value;
       $("#hint").textContent = hint;
@@ -57,7 +66,7 @@
     let chosen;
     if (event.key === "Escape") {
       event.target.blur();
-      if (form) form.dataset.intent = $("#hint").textContent = "";
+      forget();
     } else if (event.target.matches("#decision input") && event.key === "Enter") {
       chosen = $(`#decision button[value="${form.dataset.intent}"]`);
       if (!chosen) $("#hint").textContent = "Press Esc, then a, r or d.";
@@ -73,8 +82,12 @@
       $("#search").select();
     } else if (event.key === "j" || event.key === "k") {
       const rows = [...document.querySelectorAll(".row")];
+      const forward = event.key === "j";
       const at = rows.findIndex((row) => row.matches("[aria-current]"));
-      rows[at < 0 ? 0 : at + (event.key === "j" ? 1 : -1)]?.click();
+      // A gate that someone else has decided has left the list, but still has its place in it.
+      const later = rows.findIndex((row) => +row.dataset.gate > +$("#gate").dataset.live);
+      const gap = later < 0 ? rows.length : later;
+      rows[at < 0 ? gap - !forward : at + (forward ? 1 : -1)]?.click();
     } else if (/^[ard]$/.test(event.key)) {
       chosen = $(`#decision [data-key="${event.key}"]`);
     } else if (/^[\p{L}\p{N}]$/u.test(event.key)) {
@@ -82,7 +95,8 @@
       $("#reason, #afterword")?.focus();
     }
     if (chosen) event.preventDefault();
-    if (chosen && !event.repeat) chosen.click();
+    // In a narrow window only the list shows, and what is out of sight cannot be decided.
+    if (chosen?.checkVisibility() && !event.repeat) chosen.click();
   });
 
   // The address names only the filters that are set.
