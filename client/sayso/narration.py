@@ -63,6 +63,8 @@ def _lines(entry: Entry, told: Told, replay: Replay) -> Iterator[str]:
         yield f"{who} asked, for {actor_name(told.story.opened.owner or 'user:nobody')}:"
         yield text("action")
         yield told.story.digest
+        if amends := told.story.opened.amends:
+            yield f"That is as a person amended it. What the agent first asked is in gate {amends}."
         if text("claims") != REDACTED:
             yield f"In its words: “{shorten(json.loads(text('claims'))['summary'], 2000)}”"
     elif entry.type == "verdict.recorded":

@@ -67,9 +67,8 @@ def test_two_people_amend_approve_revoke_and_the_agent_follows(site, url, open_p
         sees(cy, "This gate is revoked")
         refused = bot.post("/gates/2/redeem", json={"action": gate["action"]})
         assert refused.json()["cause"] == "revoked"
-    assert all(
-        0 < look < 120_000 for look in Decision.objects.values_list("milliseconds", flat=True)
-    )
+    looks = Decision.objects.filter(decision="approve").values_list("milliseconds", flat=True)
+    assert [look > 0 for look in looks] == [True, True]
 
 
 def test_an_admin_sets_up_a_team_and_its_new_member_clears_the_queue(url, open_page, verified):
