@@ -8,14 +8,14 @@ from ledger import blobs, log
 from sayso.contracts import Contract
 from sayso.entries import Entry
 from sayso.wire import VerdictView
-from workers.models import Attempt, Node, Verdict
+from workers.models import Attempt, Node, Turn, Verdict
 
 CHANGE = 0
 """The number of the verdict on the change itself."""
 
 
 @dataclass(frozen=True)
-class Finding:
+class Ruling:
     """A verdict that has not been recorded yet."""
 
     number: int
@@ -29,15 +29,15 @@ class Finding:
 @dataclass(frozen=True)
 class Grade:
     attempt: Attempt
-    findings: Sequence[Finding]
+    rulings: Sequence[Ruling]
     evaluation: str = ""
 
 
-def start(node: Node, number: int, facts: Mapping[str, Any], **texts: str) -> Attempt:
+def start(node: Node, number: int, facts: Mapping[str, Any], **contents: bytes) -> Attempt:
     """An attempt that was paused starts again under its own number."""
     attempt = node.attempts.filter(number=number).first() or Attempt(node=node, number=number)
     data = {**facts, "state": "running", "base": node.base, "round": node.round}
-    _record(attempt, "attempt.started", data, {name: text.encode() for name, text in texts.items()})
+    _record(attempt, "attempt.started", data, contents)
     return attempt
 
 
@@ -50,31 +50,32 @@ def hand_in(attempt: Attempt, commit: str) -> None:
 
 
 def pause_any(node: Node, why: str) -> None:
-    """Sets aside an attempt whose maker has not finished. One with a commit awaits its checks."""
-    if attempt := node.attempts.filter(state="running", commit="").last():
+    """Sets aside an attempt whose maker has not finished. Other work awaits its checks."""
+    if attempt := node.attempts.filter(state="running", commit="", turn=None).last():
         _record(attempt, "attempt.paused", {"state": "paused"}, {"pause": why.encode()})
 
 
 def finish(grade: Grade, contract: Contract, used: Mapping[str, Any]) -> None:
     """It passes only with a pass for the change and for every check: silence is a failure."""
-    for finding in grade.findings:
-        record_verdict(grade.attempt, finding)
-    passed = {finding.number for finding in grade.findings if finding.passed}
+    for ruling in grade.rulings:
+        record_verdict(grade.attempt, ruling)
+    passed = {ruling.number for ruling in grade.rulings if ruling.passed}
     state = "passed" if passed == {CHANGE, *contract.numbered()} else "failed"
     contents = {"evaluation": grade.evaluation.encode()}
     _record(grade.attempt, "attempt.finished", {"state": state, "used": dict(used)}, contents)
+    Turn.objects.filter(attempt=grade.attempt).update(parcel="")
 
 
-def record_verdict(attempt: Attempt, finding: Finding) -> None:
-    milliseconds = round(finding.seconds * 1000)
-    verdict = "pass" if finding.passed else "fail"
-    data = {"check": finding.number, "verdict": verdict, "milliseconds": milliseconds}
-    entry = _append(attempt, "verdict.recorded", data, {"evidence": finding.evidence.encode()})
+def record_verdict(attempt: Attempt, ruling: Ruling) -> None:
+    milliseconds = round(ruling.seconds * 1000)
+    verdict = "pass" if ruling.passed else "fail"
+    data = {"check": ruling.number, "verdict": verdict, "milliseconds": milliseconds}
+    entry = _append(attempt, "verdict.recorded", data, {"evidence": ruling.evidence.encode()})
     Verdict.objects.create(
         entry_id=entry.index,
         attempt=attempt,
-        number=finding.number,
-        passed=finding.passed,
+        number=ruling.number,
+        passed=ruling.passed,
         evidence=entry.blobs["evidence"],
         milliseconds=milliseconds,
     )

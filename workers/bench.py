@@ -1,6 +1,6 @@
 """Where a project's commands are run: a quarantine, a sandbox, and checkouts that are set up."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from sayso.errors import SaysoError
@@ -46,13 +46,11 @@ class Bench:
             Command(argv, [WORKSPACE], env=self._project.env), gateway, seconds=seconds
         )
 
-    def prepare(
-        self, head: str, *, files: str | None = None, revert: Collection[bytes] = ()
-    ) -> None:
+    def prepare(self, head: str, *, files: str | None = None) -> None:
         """A fresh workspace, as `Quarantine.checkout` makes it, with set-up done. Raises Unusable
         if set-up fails on an agent's change, and SaysoError if it fails on the base itself."""
         repository = self.repository
-        repository.checkout(head, files=files, revert=revert)
+        repository.checkout(head, files=files)
         if not self._setup:
             return
         context = (self._setup, self._project.name, self._project.env, self.box.toolchain)

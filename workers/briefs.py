@@ -17,10 +17,10 @@ _MAX_BYTES = 20_000
 _LAST_WORDS = 2000
 
 
-def read(outbox: Path, last_words: str) -> Brief | None:
+def read(written: bytes, last_words: str) -> Brief | None:
     """One that does not fit the form is shown as plain text, and so are the maker's last words if
     it left none."""
-    text = readable(leaks.masked(_read_file(outbox / FILE)))
+    text = readable(leaks.masked(written))
     with suppress(ValueError):
         return Brief.model_validate(canonical.strict(text))
     said = text.strip() or last_words.strip()
@@ -31,10 +31,10 @@ def of(attempt: Attempt) -> Brief | None:
     return Brief.model_validate_json(blobs.get(attempt.brief)) if attempt.brief else None
 
 
-def _read_file(path: Path) -> bytes:
+def left_in(outbox: Path) -> bytes:
     """The maker chose what is there: it may be a link to a key, or a pipe that never ends."""
     with suppress(OSError):
-        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        descriptor = os.open(outbox / FILE, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         try:
             if stat.S_ISREG(os.fstat(descriptor).st_mode):
                 return os.read(descriptor, _MAX_BYTES)

@@ -6,7 +6,7 @@ from collections import Counter
 from sayso.contracts import Contract
 from sayso.errors import SaysoError
 from sayso.text import count, readable, visible
-from workers.attempts import CHANGE, Finding
+from workers.attempts import CHANGE, Ruling
 from workers.git import GitFailed
 from workers.quarantine import GITLINK, SNAPSHOT, Quarantine
 from workers.sandbox import Command, Sandbox
@@ -66,8 +66,15 @@ def collect(box: Sandbox, repository: Quarantine, base: str) -> str:
         raise Unusable(_TOO_LARGE)
     if made.status != 0:
         raise Unusable(f"Collecting the change {made.ending}.\n{made.stderr}")
+    return accept(repository, bytes(made.stdout), base)
+
+
+def accept(repository: Quarantine, bundle: bytes, base: str) -> str:
+    """The bundle's commit, once its objects are checked."""
     try:
-        result = repository.receive(bytes(made.stdout))
+        result = repository.receive(bundle)
+        if not repository.contains(result, base):
+            raise Unusable(f"The change does not build on {base[:7]}, where the work began.")
         changed = repository.changes(base, result)
     except GitFailed as error:
         raise Unusable(f"The change is not one that git accepts. {error}") from None
@@ -91,10 +98,10 @@ def objections(
     return found
 
 
-def judge(repository: Quarantine, contract: Contract, base: str, commit: str) -> Finding:
+def judge(repository: Quarantine, contract: Contract, base: str, commit: str) -> Ruling:
     if found := objections(repository, contract, base, commit):
         lines = [f"{visible(readable(path))} {objection}." for path, objection in found.items()]
-        return Finding(CHANGE, False, "\n".join(lines))
+        return Ruling(CHANGE, False, "\n".join(lines))
     changed = repository.changes(base, commit)
     names = "\n".join(readable(change.path) for change in changed)
-    return Finding(CHANGE, True, f"Changed {count(len(changed), 'file')}:\n{names}")
+    return Ruling(CHANGE, True, f"Changed {count(len(changed), 'file')}:\n{names}")

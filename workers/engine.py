@@ -21,6 +21,7 @@ class Submission:
     project: Project
     filename: str
     source: str
+    hosted: bool = False
 
 
 def submit(
@@ -37,7 +38,13 @@ def submit(
         )
         for item, planned in zip(submissions, plans, strict=True):
             node = runs.create(
-                item.project, item.filename, item.source, planned, by=by, batch=batch
+                item.project,
+                item.filename,
+                item.source,
+                planned,
+                by=by,
+                batch=batch,
+                hosted=item.hosted,
             )
             if planned.contract:
                 runs.freeze(node, planned.contract)
@@ -51,6 +58,8 @@ def _require_cost(submissions: Sequence[Submission], plans: Sequence[Plan]) -> N
     """A budget in money that nothing measures would only look like a limit."""
     policy = policies.current().policy
     for item, planned in zip(submissions, plans, strict=True):
+        if item.hosted:
+            raise BadInput("A host does not report cost. Give the budget in attempts or time.")
         for role in (planned.draft.role, "evaluator"):
             runner = item.project.runner_for(role, policy.role(role))
             if runner not in adapters.BY_NAME or not adapters.BY_NAME[runner].reports_cost:
@@ -83,7 +92,7 @@ def _step(run: Run) -> bool:
         story = gates.present(job.gate_id)
         if story.state not in UNDECIDED and _answer(run, job, records.of(story)):
             return True
-    state = "running" if job.state == Job.State.DUE else "waiting"
+    state = "waiting" if job.state == Job.State.WAITING else "running"
     if run.state != state:
         run.state = state
         run.save(update_fields=["state"])

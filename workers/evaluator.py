@@ -8,7 +8,7 @@ from pydantic import BaseModel, StrictInt, ValidationError
 
 from sayso import canonical
 from sayso.schema import explain, field_name
-from workers.attempts import Finding
+from workers.attempts import Ruling
 from workers.runners import Result
 
 _START = re.compile(r'\{\s*"checks"\s*:')
@@ -24,16 +24,14 @@ class _Answer(BaseModel):
     checks: list[_Judged]
 
 
-def findings(result: Result, numbers: Collection[int]) -> list[Finding]:
+def rulings(result: Result, numbers: Collection[int]) -> list[Ruling]:
     done = result.done
     try:
         judged = _read(result, numbers)
     except ValueError as error:
         said = f"{result.errors[-1000:]}\nThe evaluator gave no usable verdict: {error}.".lstrip()
-        return [Finding(number, False, said, done.seconds) for number in numbers]
-    return [
-        Finding(item.id, item.verdict == "pass", item.evidence, done.seconds) for item in judged
-    ]
+        return [Ruling(number, False, said, done.seconds) for number in numbers]
+    return [Ruling(item.id, item.verdict == "pass", item.evidence, done.seconds) for item in judged]
 
 
 def _read(result: Result, numbers: Collection[int]) -> list[_Judged]:

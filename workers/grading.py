@@ -30,12 +30,12 @@ def grade(attempt: Attempt, contract: Contract, bench: Bench, judge: Runner) -> 
     if not change.passed:
         return Grade(attempt, [change])
     measured = checks.measure(bench, contract.numbered("run", "file"), commit)
-    if not all(finding.passed for finding in measured):
+    if not all(ruling.passed for ruling in measured):
         bench.wait_for_access()
         return Grade(attempt, [change, *measured])
     # The checks ran the maker's code, so this is a new checkout. Its guides are the base's.
-    steering = [c.path for c in repository.changes(base, commit) if guides.is_guide(c.path)]
-    repository.checkout(base, files=commit, revert=steering)
+    shown = [c for c in repository.changes(base, commit) if not guides.is_guide(c.path)]
+    repository.checkout(base, files=repository.apply(base, shown))
     found = guides.find(repository.tree(base), [*judge.role.skills, *contract.skills])
     diff, numbers = readable(blobs.get(attempt.diff)), list(contract.numbered("judge"))
     env = {
@@ -49,4 +49,4 @@ def grade(attempt: Attempt, contract: Contract, bench: Bench, judge: Runner) -> 
     )
     if said.trouble:
         raise said.trouble
-    return Grade(attempt, [change, *measured, *evaluator.findings(said, numbers)], said.transcript)
+    return Grade(attempt, [change, *measured, *evaluator.rulings(said, numbers)], said.transcript)

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 from django.utils import timezone
 
-from ledger import blobs, halts, log, records
+from ledger import blobs, halts, records
 from ledger.models import Entry, Gate
 from sayso.limits import PEAKS, SPENT, Amounts
 from sayso.wire import AttemptView, NodeView, VerdictView
-from workers import attempts, demo, runs
-from workers.models import Attempt, Job, Node, Run
+from workers import attempts, demo, runs, snapshots
+from workers.models import Attempt, Job, Node, Run, Turn
 
 
 @dataclass(frozen=True)
-class Turn:
+class Tried:
     attempt: Attempt
     verdicts: list[VerdictView]
     unreached: dict[int, str]
@@ -36,6 +36,13 @@ class Progress:
         self.pause = ""
         if node.state == Job.State.DUE and halts.current():
             self.pause = "All agents are stopped."
+        elif node.state == Job.State.OFFERED:
+            turn = Turn.objects.filter(attempt__node=node, attempt__state="running").first()
+            self.pause = (
+                f"Its host has turn {turn.pk} until {turn.expires_at:%H:%M} UTC."
+                if turn
+                else "It waits for its host to claim a turn."
+            )
         elif node.state == Job.State.DUE and node.not_before and node.not_before > timezone.now():
             self.pause = f"{node.activity} It goes on at {node.not_before:%H:%M} UTC."
 
@@ -56,8 +63,7 @@ class Progress:
 
 class History:
     def __init__(self, run_id: int) -> None:
-        # Read between writers, so that the state, the attempts and the gates agree.
-        with log.writing():
+        with snapshots.reading():
             self.run = run = Run.objects.select_related("project").get(pk=run_id)
             self.node = run.nodes.get()
             self.progress = Progress(self.node)
@@ -68,7 +74,7 @@ class History:
             self.gates = records.load(Gate.objects.filter(origin=run.actor).order_by("id"))
         checks = {n: str(check) for n, check in contract.numbered().items()} if contract else {}
         self.turns = [
-            Turn(
+            Tried(
                 row,
                 (given := verdicts[row.number]),
                 {n: text for n, text in checks.items() if all(v.id != n for v in given)},

@@ -34,7 +34,8 @@ def claimable(model: type[Claimed]) -> QuerySet[Claimed]:
     now = timezone.now()
     jobs = model.objects.filter(state=Job.State.DUE).exclude(lease_until__gte=now)
     if model is Node:
-        busy = Node.objects.filter(state=Job.State.DUE, lease_until__gte=now, batch__isnull=False)
+        held = [Job.State.DUE, Job.State.OFFERED]
+        busy = Node.objects.filter(state__in=held, lease_until__gte=now, batch__isnull=False)
         jobs = jobs.exclude(pk__in=Node.objects.filter(batch__in=busy.values("batch")))
     return jobs.exclude(not_before__gt=now).order_by("id")
 

@@ -6,34 +6,35 @@ from pathlib import Path
 from django.utils import timezone
 
 from sayso.contracts import Contract
-from sayso.errors import SaysoError
-from workers import attempts, budgets, engine, questions, runs, turns
-from workers.attempts import CHANGE, Finding, Grade
+from workers import attempts, budgets, engine, questions, runs, workshop
+from workers.attempts import CHANGE, Grade, Ruling
 from workers.leases import Lease
-from workers.models import Job, Node
+from workers.models import Job, Node, Turn
 from workers.supervision import Paused
 
 _INTERRUPTED = "The worker stopped while the maker was running."
+_LAPSED = "The host did not complete its turn before the lease ran out."
 _FIRST_PAUSE, _LONGEST_PAUSE, _MOST_PAUSES = 60, 6 * 3600, 8
 
 
 def work(lease: Lease[Node], root: Path) -> None:
     """One attempt, or the rest of one that was cut off."""
     node, meter = lease.job, lease.meter
-    contract = runs.contract_of(node)
-    if contract is None:
-        raise SaysoError("The node has no contract.")
+    contract = runs.require_contract(node)
     meter.limits = budgets.allowance(node)
     running = node.attempts.filter(state="running").last()
-    if running and not running.commit:
-        _conclude(lease, contract, Grade(running, [Finding(CHANGE, False, _INTERRUPTED)]))
+    turn = Turn.objects.filter(attempt=running).defer("parcel").first() if running else None
+    if running and not (running.commit or (turn and turn.completed_at)):
+        why = _LAPSED if turn else _INTERRUPTED
+        _conclude(lease, contract, Grade(running, [Ruling(CHANGE, False, why)]))
     elif not running and (stop := budgets.spent(node, meter.used, meter.limits)):
         with lease.writing(release=True):
             questions.escalate(node, **stop._asdict())
             engine.advance(node.run_id)
     else:
         try:
-            _conclude(lease, contract, turns.take(lease, root, contract, running))
+            if grade := workshop.take(lease, root, contract, running):
+                _conclude(lease, contract, grade)
         except Paused as pause:
             _pause(lease, pause)
 

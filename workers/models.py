@@ -3,9 +3,11 @@
 from typing import ClassVar
 
 from django.db import models
+from django.utils import timezone
 
 from ledger.models import AppendOnly, Entry, Gate
 from sayso.roles import READ_ONLY, Role
+from sayso.turns import Phase
 
 _WORKABLE = "SELECT, INSERT, UPDATE"
 
@@ -35,6 +37,8 @@ class Run(models.Model):
     owner = models.CharField(max_length=100)
     kinds = models.JSONField()
     """Those of the token that submitted it, which bind its maker too."""
+    hosted = models.BooleanField()
+    """Its makers are its agent's own, and take cooperative turns."""
     title = models.TextField()
     label = models.TextField()
     filename = models.TextField()
@@ -63,6 +67,7 @@ class Job(models.Model):
     class State(models.TextChoices):
         BLOCKED = "blocked"
         DUE = "due"
+        OFFERED = "offered"
         WAITING = "waiting"
         DONE = "done"
 
@@ -128,6 +133,9 @@ class Attempt(models.Model):
     base = models.CharField(max_length=64)
     commit = models.CharField(max_length=64)
     """Set once the maker has handed in a change to grade. Unfinished work has only a bundle."""
+    start = models.CharField(max_length=64)
+    """For a host: the commit to work from. Unless that is the base, `offer` is a bundle of it."""
+    offer = models.CharField(max_length=71)
     role = models.CharField(max_length=64)
     runner = models.TextField()
     model = models.TextField()
@@ -149,6 +157,29 @@ class Attempt(models.Model):
     class Meta:
         ordering = ["number"]
         constraints = [models.UniqueConstraint(fields=["node", "number"], name="one_attempt")]
+
+
+class Turn(models.Model):
+    """A host's claim on an attempt."""
+
+    worker_may: ClassVar[str] = "SELECT, UPDATE (parcel)"
+
+    attempt = models.OneToOneField(Attempt, models.PROTECT)
+    key = models.CharField(max_length=71, db_index=True)
+    claimed_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+    completed_at = models.DateTimeField(null=True)
+    commit = models.CharField(max_length=64)
+    parcel = models.TextField()
+    """What was handed in, until its attempt ends."""
+
+    @property
+    def phase(self) -> Phase:
+        if self.completed_at is None and self.expires_at <= timezone.now():
+            return "lapsed"
+        if self.attempt.state == "running":
+            return "checking" if self.completed_at else "claimed"
+        return "passed" if self.attempt.state == "passed" else "failed"
 
 
 class Verdict(AppendOnly):

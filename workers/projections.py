@@ -1,12 +1,14 @@
 """Checks the rows of projects and runs against their entries."""
 
+from datetime import datetime
+
 from ledger import blobs, log
 from ledger.models import Entry
 from ledger.projections import compare, same_rows
 from sayso import canonical
 from sayso.errors import LedgerBroken
 from sayso.wire import LIVE_RUN
-from workers.models import Attempt, Contract, Project, Run, Verdict
+from workers.models import Attempt, Contract, Project, Run, Turn, Verdict
 from workers.projects import settings_of
 
 
@@ -38,12 +40,14 @@ def _verify_run(run: Run) -> None:
         "agent": submitted.actor.removeprefix("agent:"),
         "owner": submitted.data["owner"] or "",
         "kinds": submitted.data["kinds"],
+        "hosted": submitted.data["hosted"],
         "source": submitted.blobs["source"],
         "title": blobs.get(submitted.blobs["title"]).decode(),
     }
     compare(name, run, told)
     compare(f"{name}'s project", run.project, {"name": submitted.data["project"]})
     attempts: dict[tuple[str, int], dict[str, object]] = {}
+    turns: dict[int, dict[str, object]] = {}
     contracts, verdicts, ending = [], [], None
     for entry in later:
         data = dict(entry.data)
@@ -57,6 +61,15 @@ def _verify_run(run: Run) -> None:
             attempts.setdefault(place, {"state": "running", "commit": ""}).update(
                 data | entry.blobs
             )
+        elif entry.type == "turn.claimed":
+            turns[data["turn"]] = {
+                "key": data["key"],
+                "claimed_at": entry.time,
+                "expires_at": datetime.fromisoformat(data["until"]),
+                "completed_at": None,
+            }
+        elif entry.type == "turn.completed":
+            turns[data["turn"]] |= {"completed_at": entry.time, "commit": data["commit"]}
         elif entry.type == "run.ended":
             ending = data["state"]
     if run.state != ending and (ending or run.state not in LIVE_RUN):
@@ -68,6 +81,10 @@ def _verify_run(run: Run) -> None:
     same_rows(f"an attempt of run {run.pk}, node", rows, attempts)
     for place, columns in attempts.items():
         compare(f"{name}'s attempt {place[1]}", rows[place], columns)
+    claimed = Turn.objects.filter(attempt__node__run=run).defer("parcel").in_bulk()
+    same_rows("turn", zip(claimed), zip(turns))
+    for pk, columns in turns.items():
+        compare(f"Turn {pk}", claimed[pk], columns)
     frozen = Contract.objects.filter(node__run=run).values_list("node__name", "digest")
     same_rows(f"the contract of run {run.pk}, node", frozen, contracts)
     recorded = Verdict.objects.filter(attempt__node__run=run).values_list(

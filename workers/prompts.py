@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from sayso.contracts import Contract
 from sayso.roles import Role
 from sayso.wire import Precedent, VerdictView
-from workers.attempts import CHANGE, Finding
+from workers.attempts import CHANGE, Ruling
 from workers.guides import Guides
 
 _DIAGNOSIS = 8000
@@ -69,7 +69,7 @@ def _diagnosis(failure: VerdictView) -> str:
 
 
 def for_evaluator(
-    contract: Contract, role: Role, guides: Guides, diff: str, measured: Sequence[Finding]
+    contract: Contract, role: Role, guides: Guides, diff: str, measured: Sequence[Ruling]
 ) -> str:
     """It has nothing that the maker said."""
     checks = contract.numbered()
@@ -83,9 +83,9 @@ def for_evaluator(
         f"## Goal\n\n{contract.goal.strip()}",
         f"## Checks to judge\n\n{judged}",
         *(
-            f"## Check {finding.number}, which Sayso ran: {checks[finding.number]}\n\n"
-            + _quoted(finding.evidence)
-            for finding in measured
+            f"## Check {ruling.number}, which Sayso ran: {checks[ruling.number]}\n\n"
+            + _quoted(ruling.evidence)
+            for ruling in measured
         ),
         f"## Diff\n\n{_quoted(diff)}",
         "## Answer\n\nEnd your output with this JSON, with one item for each check to judge:\n\n"

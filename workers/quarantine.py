@@ -53,6 +53,7 @@ class Quarantine:
         self.root = root
         self._mirror = mirror
         self._trees: dict[str, Tree] = {}
+        self._changes: dict[tuple[str, str], list[Changed]] = {}
         self.checked_out = ""
         """The tree that the workspace was last given."""
         self._path = root / "quarantine"
@@ -68,24 +69,16 @@ class Quarantine:
         if (shallow := self._mirror.path / "shallow").exists():
             shutil.copy(shallow, git_dir)
 
-    def checkout(
-        self, head: str, *, files: str | None = None, revert: Collection[bytes] = ()
-    ) -> None:
-        """A fresh workspace on `head`. With `files`, that commit's change is there, uncommitted,
-        less the paths in `revert`."""
+    def checkout(self, head: str, *, files: str | None = None) -> None:
+        """A fresh workspace on `head`. With `files`, that tree's change is there, uncommitted."""
         workspace = self.root / WORKSPACE
         scratch.remove(workspace)
         scratch.remove(self.root / SNAPSHOT)
         self._init(workspace, workspace / ".git", [f"../../../{name}" for name in OBJECTS])
         git(workspace, "update-ref", "HEAD", head)
         git(workspace, "read-tree", files or head)
-        if revert:
-            reset = ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", "HEAD"]
-            git(workspace, "--literal-pathspecs", *reset, stdin=b"\0".join(revert))
         git(workspace, "checkout-index", "--all", "--index")
         self.checked_out = git_line(workspace, "write-tree")
-        if revert:
-            self._trees[self.checked_out] = _list_tree(workspace, self.checked_out)
         shutil.copytree(workspace / ".git", self.root / SNAPSHOT / ".git")
 
     def receive(self, bundle: bytes) -> str:
@@ -103,6 +96,20 @@ class Quarantine:
         return commit, git(self._path, "bundle", "create", "--quiet", "-", f"{base}..result")
 
     def changes(self, base: str, commit: str) -> list[Changed]:
+        if (base, commit) not in self._changes:
+            self._changes[base, commit] = self._list_changes(base, commit)
+        return self._changes[base, commit]
+
+    def apply(self, base: str, changes: Iterable[Changed]) -> str:
+        """The tree of `base` with those changes made."""
+        rows = b"".join(
+            b"%s %s\t%s\0" % (c.new_mode.encode(), c.new.encode(), c.path) for c in changes
+        )
+        self._line("read-tree", base)
+        self._line("update-index", "-z", "--index-info", stdin=rows)
+        return self._line("write-tree")
+
+    def _list_changes(self, base: str, commit: str) -> list[Changed]:
         fields = git(self._path, "diff-tree", "-r", "-z", base, commit).split(b"\0")[:-1]
         headers = [header.decode().removeprefix(":").split() for header in fields[::2]]
         wanted = "".join(f"{header[3]}\n" for header in headers).encode()

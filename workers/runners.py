@@ -41,15 +41,19 @@ class Result:
     """Set when it failed for a reason that should spend no attempt."""
 
 
+def require_role(policy: Policy, name: str) -> Role:
+    if role := policy.role(name):
+        return role
+    raise SaysoError(f"The policy no longer has the role {name}. Put it back.")
+
+
 class Runner:
     """Raises SaysoError if it is not installed, has no sign-in, or cannot keep to its role."""
 
     def __init__(
         self, project: Project, policy: Policy, role: str, tier: Tier | None = None
     ) -> None:
-        if (found := policy.role(role)) is None:
-            raise SaysoError(f"The policy no longer has the role {role}. Put it back.")
-        self.role: Role = found
+        self.role = found = require_role(policy, role)
         self.role_name, self.writes = role, role not in READ_ONLY
         self.runner = project.runner_for(role, found)
         self.adapter = adapter = adapters.find(self.runner)

@@ -12,7 +12,7 @@ from ledger.models import Gate
 from sayso import canonical, routing
 from sayso.contracts import Contract
 from sayso.entries import timestamp
-from sayso.errors import BadInput, Refused
+from sayso.errors import BadInput, Refused, SaysoError
 from sayso.limits import Amounts
 from sayso.moves import OPEN
 from sayso.routing import Defaults, Plan, Scope
@@ -43,12 +43,14 @@ def create(
     *,
     by: Requester,
     batch: Batch | None,
+    hosted: bool,
 ) -> Node:
     run = Run.objects.create(
         project=project,
         agent=by.agent,
         owner=by.owner or "",
         kinds=list(by.kinds),
+        hosted=hosted,
         title=planned.draft.title,
         label=", ".join(planned.draft.label),
         filename=filename,
@@ -65,6 +67,7 @@ def create(
             "route": planned.route,
             "owner": by.owner,
             "kinds": run.kinds,
+            "hosted": hosted,
             "batch": batch and {"id": batch.pk, "budget": batch.budget},
         },
         blobs={"source": source.encode(), "title": run.title.encode()},
@@ -96,6 +99,12 @@ def freeze(node: Node, contract: Contract) -> None:
 def contract_of(node: Node) -> Contract | None:
     row = models.Contract.objects.filter(node=node).first()
     return _read_contract(row.digest) if row else None
+
+
+def require_contract(node: Node) -> Contract:
+    if contract := contract_of(node):
+        return contract
+    raise SaysoError("The node has no contract.")
 
 
 @lru_cache(maxsize=32)

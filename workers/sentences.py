@@ -15,5 +15,7 @@ SENTENCES = {
     "attempt.committed": "made {commit:.7} in attempt {attempt}",
     "attempt.finished": "{state} attempt {attempt}",
     "verdict.recorded": "recorded a {verdict} on check {check} of attempt {attempt}",
+    "turn.claimed": "claimed turn {turn}, for attempt {attempt}",
+    "turn.completed": "handed in turn {turn}",
     "run.compared": "compared its work with what gate {with} refused",
 }

@@ -5,7 +5,7 @@ from ledger.models import User
 from sayso.errors import Forbidden, Refused
 from sayso.wire import LIVE_RUN
 from workers import attempts, runs
-from workers.attempts import CHANGE, Finding, Grade
+from workers.attempts import CHANGE, Grade, Ruling
 from workers.models import Job, Run
 
 
@@ -31,5 +31,5 @@ def stop_run(run_id: int, user: User) -> None:
             if (attempt := node.attempts.filter(state="running").last()) and (
                 contract := runs.contract_of(node)
             ):
-                attempts.finish(Grade(attempt, [Finding(CHANGE, False, note)]), contract, node.used)
+                attempts.finish(Grade(attempt, [Ruling(CHANGE, False, note)]), contract, node.used)
         runs.end(run, "stopped", note)

@@ -8,7 +8,7 @@ from django.conf import settings
 from ledger import gates
 from ledger.models import Gate
 from sayso.moves import UNDECIDED
-from workers import broker, engine, scratch, setups, tasks
+from workers import broker, engine, scratch, setups, tasks, turns
 from workers.models import JOBS, Job, Run
 
 logger = logging.getLogger(__name__)
@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 def sweep() -> None:
     gates.catch_up()
+    turns.lapse()
     granted = Gate.objects.filter(kind="access", state="approved").values_list("origin", flat=True)
     answered = set(filter(None, map(Run.id_in, granted)))
     for model in JOBS.values():

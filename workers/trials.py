@@ -81,8 +81,8 @@ class Trial:
         wanted = {
             number: Check(run=command) for number, command in enumerate(project.checks, start=1)
         }
-        for finding in checks.measure(bench, wanted, self._head):
-            yield Result(finding.passed, f"check: {wanted[finding.number].run}", finding.evidence)
+        for ruling in checks.measure(bench, wanted, self._head):
+            yield Result(ruling.passed, f"check: {wanted[ruling.number].run}", ruling.evidence)
 
     def _try_tools(self, bench: Bench) -> Iterator[Result]:
         """That the sandbox has the versions that the project asks for."""

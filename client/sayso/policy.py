@@ -10,7 +10,7 @@ from sayso.durations import Seconds
 from sayso.matching import Match
 from sayso.paths import Pattern
 from sayso.roles import BUILT_IN, ModelName, Role, Tier
-from sayso.schema import Many, Name, OneLine, Strict
+from sayso.schema import Many, Name, OneLine, Strict, shaped
 
 Effect = Literal["allow", "ask", "deny"]
 Risk = Literal["routine", "high"]
@@ -43,6 +43,7 @@ _AUTOMATION = [
 Label = Annotated[
     OneLine, Field(max_length=100), AfterValidator(lambda label: label.strip().casefold())
 ]
+_Agents = Annotated[str, shaped(r"\*|[a-z0-9][a-z0-9._@+-]{0,63}", "name an agent, or write '*'")]
 
 
 class Escalation(Strict):
@@ -88,12 +89,22 @@ class Rule(Strict):
         return self
 
 
+class Quota(Strict):
+    """For one agent's cooperative turns: how many may pass in any stretch of `per`, and how many of
+    its gates may be waiting before it is told to stop making more."""
+
+    turns: Annotated[int, Field(ge=1, le=100_000)] = 24
+    per: Seconds = 24 * 3600
+    open_gates: Annotated[int, Field(ge=1, le=100_000)] = 10
+
+
 class Policy(Strict):
     rules: list[Rule] = []
     routes: dict[Label, Route] = {}
     protect: Many[Pattern] = []
     protected_branches: Many[OneLine] = []
     roles: dict[Name, Role] = {}
+    quotas: dict[_Agents, Quota] = {}
     tiers: dict[
         Literal["claude", "codex", "opencode", "gemini", "cursor", "executable"],
         dict[Tier, ModelName],
@@ -123,6 +134,9 @@ class Policy(Strict):
         ours = self.roles[name]
         beneath = BUILT_IN.get(name, BUILT_IN["maker"])
         return ours.model_copy(update={"instructions": ours.instructions or beneath.instructions})
+
+    def quota(self, agent: str) -> Quota:
+        return self.quotas.get(agent) or self.quotas.get("*") or Quota()
 
     @property
     def all_routes(self) -> dict[str, Route]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sayso.limits import SPENT
 from sayso.moves import UNDECIDED
 from sayso.text import shorten, visible
-from sayso.wire import LIVE_RUN, RunView
+from sayso.wire import LIVE_RUN, RunView, VerdictView
 
 
 def lines(run: RunView) -> Iterator[tuple[str, str]]:
@@ -23,12 +23,7 @@ def _lines(run: RunView) -> Iterator[tuple[str, str]]:
             for call in attempt.refused:
                 yield f"{key} {call}", f"    refused  {shorten(call, 140)}"
             for verdict in attempt.verdicts:
-                number = f"{verdict.id}. " if verdict.id else ""
-                line = f"    {verdict.verdict}  {number}{shorten(verdict.check, 100)}"
-                if verdict.verdict == "fail":
-                    tail = verdict.evidence.strip().split("\n")[-6:]
-                    line += "".join(f"\n          {shorten(row, 160)}" for row in tail if row)
-                yield f"{key} {verdict.id}", line
+                yield f"{key} {verdict.id}", verdict_line(verdict)
     if run.pause:
         yield run.pause, f"  Paused. {run.pause}"
     for gate in run.gates:
@@ -45,6 +40,13 @@ def _lines(run: RunView) -> Iterator[tuple[str, str]]:
     if run.state not in LIVE_RUN:
         yield "end", f"Run {run.id} is {run.state}. {run.note}"
         yield "use", f"Used: {use(run)}."
+
+
+def verdict_line(verdict: VerdictView) -> str:
+    number = f"{verdict.id}. " if verdict.id else ""
+    line = f"    {verdict.verdict}  {number}{shorten(verdict.check, 100)}"
+    tail = verdict.evidence.strip().split("\n")[-6:] if verdict.verdict == "fail" else []
+    return line + "".join(f"\n          {shorten(row, 160)}" for row in tail if row)
 
 
 def use(run: RunView) -> str:

@@ -47,6 +47,8 @@ class RunRequest(Strict):
     """Its ending says whether `source` is YAML or Markdown, and errors name it."""
     source: Annotated[str, Field(max_length=MAX_BYTES)]
     project: Name | None = None
+    turns: bool = False
+    """Its makers are the submitter's own agent, which takes cooperative turns."""
 
 
 class BatchRequest(Strict):

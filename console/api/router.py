@@ -10,7 +10,7 @@ from ninja.parser import Parser
 from ninja.security import HttpBearer
 
 from console import failures
-from console.api import gates, runs
+from console.api import gates, runs, turns
 from ledger import agents, checkpoints
 from ledger.agents import Caller
 from sayso import __version__, canonical
@@ -37,6 +37,7 @@ api = NinjaAPI(
 )
 api.add_router("", gates.router)
 api.add_router("", runs.router)
+api.add_router("", turns.router)
 
 
 @api.get("/ledger/checkpoint", tags=["ledger"])

@@ -49,7 +49,10 @@ def _view(request: AgentRequest, run_id: int) -> RunView:
 
 def _submit(request: AgentRequest, batch: BatchRequest) -> list[RunView]:
     by = agents.requester(request.auth, "push")
-    items = [engine.Submission(projects.find(r.project), r.filename, r.source) for r in batch.runs]
+    items = [
+        engine.Submission(projects.find(r.project), r.filename, r.source, r.turns)
+        for r in batch.runs
+    ]
     return [_view(request, run.pk) for run in engine.submit(items, by=by, budget=batch.budget)]
 
 

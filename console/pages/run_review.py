@@ -11,7 +11,7 @@ from sayso.routing import Scope
 from sayso.story import Story
 from sayso.wire import VerdictView
 from workers import runs
-from workers.history import History, Turn
+from workers.history import History, Tried
 from workers.models import Run
 
 _VERBS = {"human_only": "Mark handled", "scope": "Start the run", "access": "Allow this host"}
@@ -24,7 +24,7 @@ class RunReview:
         self.details = record.facts.details
 
     @property
-    def turn(self) -> Turn | None:
+    def turn(self) -> Tried | None:
         """The attempt that this gate is about. For a push, it is the one that made the commit."""
         for turn in self.history.turns:
             if turn.attempt.number == self.details.get("attempt"):

@@ -19,7 +19,7 @@ class Job:
         projects.save(self.project, actor="operator")
         self.submit(issue, **contract)
 
-    def submit(self, issue=None, **contract):
+    def submit(self, issue=None, hosted=False, **contract):
         contract = {
             "title": "Do it",
             "goal": "Do it well.",
@@ -27,7 +27,8 @@ class Job:
             **contract,
         }
         name, source = ("issue.md", issue) if issue else ("task.yaml", json.dumps(contract))
-        self.id = engine.submit([engine.Submission(self.project, name, source)], by=acts.BOT)[0].pk
+        item = engine.Submission(self.project, name, source, hosted)
+        self.id = engine.submit([item], by=acts.BOT)[0].pk
         return self
 
     def run(self):

@@ -1,31 +1,13 @@
 import pytest
-from django.utils import timezone
 
 from ledger import log
 from tests.support import services
-from workers import changes, checks, engine, grading, jobs, leases, loop, scratch, sweep, turns
+from tests.support.crashes import die_in, expire
+from workers import changes, checks, engine, grading, jobs, leases, loop, scratch, sweep, workshop
 from workers.leases import LeaseLost
 from workers.models import Node
 
 EDIT = "echo 'PRICE = 2' > app.py"
-
-
-class Killed(BaseException):
-    pass
-
-
-def expire():
-    Node.objects.update(lease_until=timezone.now())
-
-
-def die_in(monkeypatch, owner, name):
-    def die(*_, **__):
-        raise Killed
-
-    with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
-        patch.setattr(owner, name, die)
-        jobs.do("node", 1)
-    expire()
 
 
 def test_a_held_job_cannot_be_claimed_again(job):
@@ -80,7 +62,7 @@ def test_interrupted_checks_are_finished_from_the_ledger_on_another_host(job, si
 def test_a_job_that_kills_every_worker_still_stops(job, monkeypatch):
     run = job(EDIT, limits={"time": "20s"})
     for _ in range(3):
-        die_in(monkeypatch, turns, "take")
+        die_in(monkeypatch, workshop, "take")
     assert (run.run().waits_at, run.gate.facts.note) == ("escalation", "out of time")
 
 

@@ -37,6 +37,7 @@ class Migration(migrations.Migration):
                         choices=[
                             ("blocked", "Blocked"),
                             ("due", "Due"),
+                            ("offered", "Offered"),
                             ("waiting", "Waiting"),
                             ("done", "Done"),
                         ],
@@ -131,6 +132,8 @@ class Migration(migrations.Migration):
                 ("state", models.CharField(max_length=8)),
                 ("base", models.CharField(max_length=64)),
                 ("commit", models.CharField(max_length=64)),
+                ("start", models.CharField(max_length=64)),
+                ("offer", models.CharField(max_length=71)),
                 ("role", models.CharField(max_length=64)),
                 ("runner", models.TextField()),
                 ("model", models.TextField()),
@@ -173,6 +176,7 @@ class Migration(migrations.Migration):
                 ("agent", models.CharField(db_index=True, max_length=64)),
                 ("owner", models.CharField(max_length=100)),
                 ("kinds", models.JSONField()),
+                ("hosted", models.BooleanField()),
                 ("title", models.TextField()),
                 ("label", models.TextField()),
                 ("filename", models.TextField()),
@@ -212,6 +216,7 @@ class Migration(migrations.Migration):
                         choices=[
                             ("blocked", "Blocked"),
                             ("due", "Due"),
+                            ("offered", "Offered"),
                             ("waiting", "Waiting"),
                             ("done", "Done"),
                         ],
@@ -248,6 +253,29 @@ class Migration(migrations.Migration):
             options={
                 "abstract": False,
             },
+        ),
+        migrations.CreateModel(
+            name="Turn",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(db_index=True, max_length=71)),
+                ("claimed_at", models.DateTimeField()),
+                ("expires_at", models.DateTimeField()),
+                ("completed_at", models.DateTimeField(null=True)),
+                ("commit", models.CharField(max_length=64)),
+                ("parcel", models.TextField()),
+                (
+                    "attempt",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT, to="workers.attempt"
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Verdict",

@@ -12,6 +12,7 @@ from sayso.api import Api
 from sayso.config import NoServer
 from sayso.errors import BadInput, SaysoError
 from sayso.limits import Budget
+from sayso.text import visible
 from sayso.wire import LIVE_RUN, BatchRequest, RunView
 
 _PATIENCE = 60
@@ -22,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--project", help="needed when the server has several")
     parser.add_argument("--budget", help="for all the runs together, such as '2h, 5M tokens, $20'")
+    parser.add_argument("--turns", action="store_true", help="for your own agent, by `sayso turn`")
     parser.add_argument("--json", action="store_true", help="print each run, and return at once")
 
 
@@ -32,11 +34,17 @@ def handle(options: Namespace) -> int:
         budget = None if options.budget is None else Budget.parse(options.budget)
     except ValueError as error:
         raise BadInput(f"--budget: {error}.") from None
-    requests = [submissions.from_file(path, options.project) for path in options.files]
+    requests = [
+        submissions.from_file(path, options.project, turns=options.turns) for path in options.files
+    ]
     api = Api()
     runs = api.submit(BatchRequest(runs=requests, budget=budget))
     if options.json:
         print(*(run.model_dump_json() for run in runs), sep="\n")
+        return 0
+    if options.turns:
+        print(*(visible(f"Run {run.id}: {run.title}  {run.url}") for run in runs), sep="\n")
+        print("Your agent takes it from here, with `sayso turn claim`.")
         return 0
     try:
         ended = _show(api, runs)

@@ -1,0 +1,110 @@
+"""Cooperative turns: a host wakes its own agent, and Sayso holds the state and checks the work."""
+
+from base64 import b64decode, b64encode
+from datetime import datetime
+from typing import Annotated, Literal
+from urllib.parse import urlencode
+
+from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer
+
+from sayso.actions import Brief
+from sayso.api import Api
+from sayso.durations import Seconds
+from sayso.schema import Name, OneLine, Strict
+from sayso.wire import VerdictView
+
+MAX_BUNDLE = 2_500_000
+Phase = Literal["preview", "claimed", "checking", "passed", "failed", "lapsed"]
+Reason = Literal["ready", "unhealthy", "stopped", "gates", "quota", "failing", "busy", "idle"]
+_Bundle = Annotated[
+    bytes,
+    Field(max_length=MAX_BUNDLE),
+    BeforeValidator(lambda value: b64decode(value) if isinstance(value, str) else value),
+    PlainSerializer(lambda value: b64encode(value).decode(), str, when_used="json"),
+]
+
+
+class ClaimRequest(Strict):
+    key: Annotated[OneLine, Field(max_length=500)] | None = None
+    """The host's own name for this turn. The same key always gets the same turn."""
+    project: Name | None = None
+    lease: Seconds | None = None
+    preview: bool = False
+
+
+class Handover(Strict):
+    """What a host's agent made. With no bundle, it gives the attempt up."""
+
+    bundle: _Bundle = b""
+    output: Annotated[str, Field(max_length=100_000)] = ""
+    brief: Brief | None = None
+    preview: bool = False
+
+
+class Advice(BaseModel):
+    run: bool
+    reason: Reason
+    why: str
+    wake_at: datetime
+    wake_in: int
+    """In seconds. It is a hint: asking sooner does no harm."""
+
+
+class Envelope(BaseModel):
+    """All that an agent needs for one turn and, later, how it went."""
+
+    id: str | None
+    """None in the preview of a claim."""
+    phase: Phase
+    next: str
+    """What the host should do now, in words."""
+    run: str
+    project: str
+    node: str
+    attempt: int
+    title: str
+    prompt: str
+    writes: list[str] | None
+    base: str
+    """A commit of the project's."""
+    start: str
+    """The commit to work from. Where it is not `base`, the turn's bundle has it."""
+    expires_at: datetime
+    verdicts: list[VerdictView]
+
+
+class QuotaView(BaseModel):
+    turns: int
+    per: int
+    spent: int
+    held: int
+    """By turns that are claimed or being checked. A turn that fails gives its slot back."""
+
+
+class Standing(BaseModel):
+    advice: Advice
+    quota: QuotaView
+    offered: int
+    open_gates: int
+    turns: list[Envelope]
+    """Those that are claimed or being checked."""
+
+
+class Turns(Api):
+    """Every call may be repeated, given a claim's `key`."""
+
+    def status(self, project: str | None = None) -> Standing:
+        return self._call(Standing, "GET", f"/turns?{urlencode({'project': project or ''})}")
+
+    def claim(self, request: ClaimRequest) -> Envelope:
+        return self._call(Envelope, "POST", "/turns", request)
+
+    def get(self, turn: int | str, *, wait: int = 0) -> Envelope:
+        """With `wait`, answers as soon as the turn is no longer being checked."""
+        return self._call(Envelope, "GET", f"/turns/{turn}?wait={wait}")
+
+    def start(self, turn: int | str) -> bytes:
+        return self._call(bytes, "GET", f"/turns/{turn}/bundle")
+
+    def complete(self, turn: int | str, handover: Handover) -> Envelope:
+        return self._call(Envelope, "POST", f"/turns/{turn}/complete", handover)
