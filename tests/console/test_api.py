@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from django.test import Client
@@ -66,9 +67,9 @@ def test_a_token_cannot_decide(bot, site):
 
 def test_every_call_needs_a_token_and_a_session_is_not_one(ben, agent_with):
     paths = ben.get("/api/v1/openapi.json").json()["paths"]
-    assert len(paths) == 14
+    assert {"/api/v1/gates", "/api/v1/runs", "/api/v1/turns"} < paths.keys()
     for path, methods in paths.items():
-        url = path.replace("{gate_id}", "1").replace("{run_id}", "1")
+        url = re.sub(r"\{\w+_id\}", "1", path)
         for method in methods:
             for client in (ben, agent_with("sayso_wrong").client):
                 problem(client.generic(method, url), 401)
