@@ -1,6 +1,6 @@
 """Where a project's commands are run: a quarantine, a sandbox, and checkouts that are set up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sayso.errors import SaysoError
@@ -38,13 +38,30 @@ class Bench:
         self.supervisor.live.begin(stage)
         self.supervisor.hosts.blocked.clear()
 
-    def shell(self, command: str, role: str, seconds: float = float("inf")) -> Finished:
+    def shell(
+        self,
+        command: str,
+        role: str,
+        seconds: float = float("inf"),
+        env: Mapping[str, str] | None = None,
+    ) -> Finished:
+        gateway = Gateway(role, self._hosts, self.supervisor.hosts)
+        return self.box.work(self._bash(command, env or {}), gateway, seconds=seconds)
+
+    def entrust(
+        self, command: str, hosts: Sequence[str], seconds: float, secrets: Mapping[str, str]
+    ) -> Finished:
+        """For a command that holds secrets: it reaches only `hosts`, and has no live view."""
+        self.begin("The effect")
+        gateway = Gateway("effect", hosts, self.supervisor.hosts)
+        return self.box.work(
+            self._bash(command, secrets), gateway, seconds=seconds, reader=lambda _: None
+        )
+
+    def _bash(self, command: str, env: Mapping[str, str]) -> Command:
         """It stops at the first line that fails, and a pipeline fails if any part of it does."""
         argv = ["bash", "-e", "-o", "pipefail", "-c", "--", command]
-        gateway = Gateway(role, self._hosts, self.supervisor.hosts)
-        return self.box.work(
-            Command(argv, [WORKSPACE], env=self._project.env), gateway, seconds=seconds
-        )
+        return Command(argv, [WORKSPACE], env={**self._project.env, **env})
 
     def prepare(self, head: str, *, files: str | None = None) -> None:
         """A fresh workspace, as `Quarantine.checkout` makes it, with set-up done. Raises Unusable

@@ -10,7 +10,7 @@ from sayso import canonical
 from sayso.actions import Brief
 from sayso.text import readable
 from workers import leaks
-from workers.models import Attempt
+from workers.models import Attempt, Run
 
 FILE = "brief.json"
 _MAX_BYTES = 20_000
@@ -29,6 +29,25 @@ def read(written: bytes, last_words: str) -> Brief | None:
 
 def of(attempt: Attempt) -> Brief | None:
     return Brief.model_validate_json(blobs.get(attempt.brief)) if attempt.brief else None
+
+
+def of_run(run: Run) -> Brief | None:
+    """Those of the makers whose work is in the result, each line under its node's name."""
+    passed = Attempt.objects.filter(node__run=run, node__outcome="passed", state="passed")
+    latest = {a.node.name: a for a in passed.filter(node__kind="make").select_related("node")}
+    found = {name: brief for name, attempt in latest.items() if (brief := of(attempt))}
+    if not (run.limits and found):
+        return next(iter(found.values()), None)
+    merged: dict[str, object] = {}
+    for key, blank in Brief():
+        said = [
+            f"{name}: {line}"
+            for name, brief in found.items()
+            for line in (getattr(brief, key) if blank == [] else [getattr(brief, key)])
+            if line
+        ]
+        merged[key] = said if blank == [] else "\n".join(said)
+    return Brief.model_validate(merged)
 
 
 def left_in(outbox: Path) -> bytes:

@@ -10,7 +10,13 @@ from workers.leaks import masked_text
 
 
 def measure(
-    bench: Bench, checks: Mapping[int, Check], commit: str, seconds: float = float("inf")
+    bench: Bench,
+    checks: Mapping[int, Check],
+    commit: str,
+    seconds: float = float("inf"),
+    *,
+    env: Mapping[str, str] | None = None,
+    where: str = "",
 ) -> list[Ruling]:
     """In order and in one checkout, so that a check can use what an earlier one built. `seconds`
     is for them all."""
@@ -30,10 +36,8 @@ def measure(
         elif not_run:
             rulings.append(Ruling(number, False, not_run, conclusive=False))
         else:
-            supervisor.live.begin(
-                f"Check {number}" + " on the base commit" * (commit == bench.base)
-            )
-            done = bench.shell(check.run, "check", seconds)
+            supervisor.live.begin(f"Check {number}{where}")
+            done = bench.shell(check.run, "check", seconds, env)
             seconds -= done.seconds
             remarks = bench.remarks() if done.status != 0 else ""
             evidence = f"{masked_text(done.output).rstrip()}\n{remarks}The command {done.ending}."

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from ledger import gates, log, policies, records
 from ledger.gates import Requester
-from ledger.records import Record
-from sayso.errors import BadInput, Refused
-from sayso.limits import Amounts, Budget
-from sayso.moves import REFUSED, UNDECIDED
-from sayso.routing import Plan, Scope
+from sayso.errors import BadInput
+from sayso.graphs import GRADE
+from sayso.limits import Budget
+from sayso.moves import UNDECIDED
+from sayso.routing import Plan
 from sayso.wire import LIVE_RUN
-from workers import adapters, budgets, questions, runs
-from workers.models import Batch, Effect, Job, Node, Project, Run
+from workers import adapters, amendments, answers, questions, results, runs, schedule
+from workers.models import Batch, Job, Project, Run
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Submission:
     filename: str
     source: str
     hosted: bool = False
+    measure: bool = False
 
 
 def submit(
@@ -29,15 +30,20 @@ def submit(
 ) -> list[Run]:
     """All of them or, if any is malformed, none."""
     plans = [runs.plan(item.project, item.filename, item.source) for item in submissions]
-    if budget and budget.cost:
-        _require_cost(submissions, plans)
+    for item, planned in zip(submissions, plans, strict=True):
+        graph = planned.graph
+        for action in graph.then if graph else ():
+            by.require(action.kind)
+        priced = graph and graph.limits and "cost" in graph.limits.model_fields_set
+        if priced or (budget and budget.cost):
+            _require_cost(item, planned)
     submitted = []
     with log.writing():
         batch = (
             Batch.objects.create(budget=budget.model_dump(exclude_none=True)) if budget else None
         )
         for item, planned in zip(submissions, plans, strict=True):
-            node = runs.create(
+            run = runs.create(
                 item.project,
                 item.filename,
                 item.source,
@@ -45,134 +51,81 @@ def submit(
                 by=by,
                 batch=batch,
                 hosted=item.hosted,
+                measure=item.measure,
             )
-            if planned.contract:
-                runs.freeze(node, planned.contract)
+            if planned.graph:
+                questions.begin(run, planned.graph)
             else:
-                questions.hand_over(node, planned)
-            submitted.append(advance(node.run_id))
+                questions.hand_over(run, planned)
+            submitted.append(advance(run.pk))
     return submitted
 
 
-def _require_cost(submissions: Sequence[Submission], plans: Sequence[Plan]) -> None:
+def _require_cost(item: Submission, planned: Plan) -> None:
     """A budget in money that nothing measures would only look like a limit."""
     policy = policies.current().policy
-    for item, planned in zip(submissions, plans, strict=True):
-        if item.hosted:
-            raise BadInput("A host does not report cost. Give the budget in attempts or time.")
-        for role in (planned.draft.role, "evaluator"):
-            runner = item.project.runner_for(role, policy.role(role))
-            if runner not in adapters.BY_NAME or not adapters.BY_NAME[runner].reports_cost:
-                raise BadInput(
-                    f"{runner} does not report cost. Give the budget in tokens, turns or time."
-                )
+    if item.hosted:
+        raise BadInput("A host does not report cost. Give the budget in attempts or time.")
+    contracts = planned.graph.nodes.values() if planned.graph else ()
+    for role in {"evaluator", *([c.role for c in contracts if c.kind != "join"] or ["maker"])}:
+        runner = item.project.runner_for(role, policy.role(role))
+        if runner not in adapters.BY_NAME or not adapters.BY_NAME[runner].reports_cost:
+            raise BadInput(
+                f"{runner} does not report cost. Give the budget in tokens, turns or time."
+            )
 
 
 def advance(run_id: int) -> Run:
     with log.writing():
         run = Run.objects.select_related("project").get(pk=run_id)
         questions.take_access(run)
-        while run.state in LIVE_RUN and _step(run):
+        amendments.take(run)
+        while run.state in LIVE_RUN and (_take_answer(run) or _move(run)):
             pass
+        if run.state in LIVE_RUN:
+            busy = any(
+                jobs.filter(state__in=Job.ACTIVE).exists() for jobs in (run.nodes, run.effects)
+            )
+            if run.state != (state := "running" if busy else "waiting"):
+                run.state = state
+                run.save(update_fields=["state"])
         return run
 
 
-def _step(run: Run) -> bool:
-    """Nodes come first, then effects in order. Returns whether anything moved."""
-    jobs: list[Job] = [*run.nodes.order_by("id"), *run.effects.order_by("id")]
-    job = next((job for job in jobs if job.state != Job.State.DONE), None)
-    if job is None:
-        pushed = ", ".join(job.branch for job in jobs if isinstance(job, Effect))
-        runs.end(run, "done", f"Pushed to {pushed}." if pushed else "Every check passed.")
-        return True
-    if job.state == Job.State.BLOCKED:
-        job.move(Job.State.DUE)
-        return True
-    if job.state == Job.State.WAITING and job.gate_id:
-        story = gates.present(job.gate_id)
-        if story.state not in UNDECIDED and _answer(run, job, records.of(story)):
+def _take_answer(run: Run) -> bool:
+    """Acts on one gate that has been decided. Returns whether anything moved."""
+    waiting: list[Job | Run] = [run]
+    for jobs in (run.nodes, run.effects):
+        waiting += jobs.filter(state=Job.State.WAITING).order_by("id")
+    for asker in waiting:
+        story = gates.present(asker.gate_id) if asker.gate_id else None
+        if story and story.state not in UNDECIDED and answers.take(run, asker, records.of(story)):
             return True
-    state = "waiting" if job.state == Job.State.WAITING else "running"
-    if run.state != state:
-        run.state = state
-        run.save(update_fields=["state"])
     return False
 
 
-def _answer(run: Run, job: Job, record: Record) -> bool:
-    story, action = record.story, record.action
-    if action.kind == "access":
-        # Allowed or not, the work goes on. One that is still approved cannot be redeemed just now.
-        if story.state == "approved":
-            return False
-        job.move(Job.State.DUE)
-    elif record.rework:
-        node = run.nodes.get()
-        job.move(Job.State.BLOCKED)
-        runs.extend(
-            node,
-            budgets.next_round(node),
-            base=node.base,
-            beyond_batch=False,
-            guidance=record.decisions[-1].reason,
-            gate=story.gate,
-        )
-    elif story.state != "approved":
-        _end_unapproved(run, record)
-    elif action.kind == "push":
-        # The worker that pushes redeems, just before it acts.
-        job.move(Job.State.DUE, story.gate)
+def _move(run: Run) -> bool:
+    """Nodes come first, then effects in order."""
+    if run.gate_id:
+        return False
+    if run.nodes.exclude(state=Job.State.DONE).exists():
+        return schedule.step(run)
+    effect = run.effects.exclude(state=Job.State.DONE).order_by("id").first()
+    if effect is None or not results.product(run):
+        runs.end(run, "measured" if run.measure else "done", _ending(run))
+    elif effect.state == Job.State.BLOCKED:
+        effect.move(Job.State.DUE)
     else:
-        try:
-            gates.redeem(story.gate, action, actor=run.actor)
-        except Refused:
-            return False
-        try:
-            gates.report_outcome(story.gate, "succeeded", _act(run, job, record), actor=run.actor)
-        except BadInput as error:
-            gates.report_outcome(story.gate, "failed", str(error), actor=run.actor)
-            runs.end(run, "stopped", str(error))
+        return False
     return True
 
 
-def _act(run: Run, job: Job, record: Record) -> str:
-    """Do what an approved question asked for. Returns what was done."""
-    params, last = record.action.params, record.decisions[-1]
-    if record.action.kind == "human_only":
-        runs.end(run, "done", f"Handled by {last.by}: {last.reason}")
-        return "Closed with no agent."
-    if record.action.kind == "scope":
-        scope = Scope.model_validate_json(record.answer or b'{"label": ""}')
-        runs.freeze(run.nodes.get(), runs.rescope(run, scope))
-        return "The run was started."
-    if "node" not in params:
-        job.move(Job.State.DUE)
-        return "The push will be asked for again."
-    job.move(Job.State.BLOCKED)
-    written = [d.reason for d in record.decisions if d.decision == "approve" and not d.preset]
-    node: Node = run.nodes.get(name=params["node"])
-    runs.extend(
-        node,
-        Amounts(**params["limits"]),
-        base=params["base"],
-        beyond_batch=params.get("beyond_batch", False),
-        guidance="\n\n".join(written),
-        gate=record.story.gate,
-    )
-    return "One more round was started."
-
-
-def _end_unapproved(run: Run, record: Record) -> None:
-    story = record.story
-    note = f"Gate {story.gate} is {story.state}."
-    if story.state in REFUSED:
-        last = record.decisions[-1]
-        note = f"{story.state.capitalize()} by {last.by}: {last.reason}"
-    elif story.state == "denied":
-        note = f"The rule “{story.terms.rule}” denies the {record.action.kind}."
-    elif story.state == "expired":
-        note = f"Gate {story.gate} expired."
-    if record.action.kind == "escalation":
-        runs.end(run, "capped", note)
-    else:
-        runs.end(run, "rejected" if story.state in {*REFUSED, "denied"} else "stopped", note)
+def _ending(run: Run) -> str:
+    done = [effect.deed for effect in run.effects.filter(state=Job.State.DONE).order_by("id")]
+    if done:
+        return " ".join(done)
+    if card := results.scorecard(run):
+        return f"{card} pass." + " Nothing was changed." * (not results.product(run))
+    if run.measure and run.nodes.exclude(outcome="passed").exists():
+        return "It was not graded." if GRADE in runs.graph_of(run).nodes else "It failed."
+    return "Every check passed."

@@ -48,5 +48,6 @@ def _do(
             why = f"Sayso failed unexpectedly ({type(error).__name__}). The worker's log has more."
         with lease.writing(release=True):
             lease.job.refresh_from_db(fields=["state", "gate"])
+            lease.job.run.refresh_from_db()
             give_up(lease, why)
             engine.advance(lease.job.run_id)

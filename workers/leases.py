@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from typing import Generic, TypeVar
@@ -34,9 +34,10 @@ def claimable(model: type[Claimed]) -> QuerySet[Claimed]:
     now = timezone.now()
     jobs = model.objects.filter(state=Job.State.DUE).exclude(lease_until__gte=now)
     if model is Node:
-        held = [Job.State.DUE, Job.State.OFFERED]
-        busy = Node.objects.filter(state__in=held, lease_until__gte=now, batch__isnull=False)
-        jobs = jobs.exclude(pk__in=Node.objects.filter(batch__in=busy.values("batch")))
+        busy = Node.objects.filter(state__in=Job.ACTIVE, lease_until__gte=now).exclude(
+            run__batch=None
+        )
+        jobs = jobs.exclude(run__batch__in=busy.values("run__batch"))
     return jobs.exclude(not_before__gt=now).order_by("id")
 
 
@@ -53,6 +54,22 @@ class Lease(Generic[Claimed]):
         )
         self._released = threading.Event()
         self._lost = self._halted = False
+        self._allowance: Callable[[], Amounts] | None = None
+
+    def hold_to(self, allowance: Callable[[], Amounts], *, shared: bool) -> None:
+        """If other workers draw on the same budget, each model call is counted under the write
+        lock against what they have left, and time is at each renewal."""
+        self.meter.limits = allowance()
+        if shared:
+            self._allowance, self.meter.counting = allowance, self._counting
+
+    @contextmanager
+    def _counting(self) -> Iterator[None]:
+        with self.writing():
+            if self._allowance:
+                self.meter.limits = self._allowance()
+            yield
+            self._held.update(used=self.meter.used.model_dump())
 
     def check(self) -> None:
         if self._lost:
@@ -85,7 +102,7 @@ class Lease(Generic[Claimed]):
                 self._lost, self._halted = not self._held.exists(), bool(halts.current())
                 view = (self.live.activity, self.live.output)
                 if view != shown or time.monotonic() - renewed >= _beat():
-                    with suppress(LeaseLost), self.writing():
+                    with suppress(LeaseLost), self._counting():
                         shown, renewed = view, time.monotonic()
             except (Error, LedgerBroken) as error:
                 logger.warning("The lease %s was not renewed: %s", name(self.job), error)

@@ -3,24 +3,35 @@ is a runner in the sandbox, or a host's own agent, whose work is held to the sam
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
 from django.utils import timezone
+from pydantic_core import to_json
 
 from ledger import blobs
-from sayso.contracts import Contract
 from sayso.roles import Role
 from sayso.turns import Handover
-from workers import attempts, briefs, changes, grading, guides, leaks, prompts, rejections
+from workers import (
+    attempts,
+    briefs,
+    changes,
+    grading,
+    handoffs,
+    leaks,
+    merges,
+    prompts,
+    reading,
+    rejections,
+    replies,
+)
 from workers.attempts import CHANGE, Ruling
-from workers.bench import Bench
 from workers.changes import Unusable
 from workers.gateway.desk import Desk
-from workers.leases import Lease
-from workers.models import Attempt, Job, Node
+from workers.models import Attempt, Job
 from workers.runners import OUTBOX, Runner
+from workers.shifts import Shift
 
 HOST = "host"
 _OFFER_LASTS = timedelta(days=7)
@@ -32,46 +43,44 @@ class _Work:
 
     tree: str = ""
     commit: str = ""
-    bundle: bytes = b""
-    diff: bytes = b""
+    contents: dict[str, bytes] = field(default_factory=dict)
     fault: str = ""
+    usable: bool = True
 
 
 class Making:
-    def __init__(self, lease: Lease[Node], contract: Contract, bench: Bench, role: Role) -> None:
-        self._lease, self._node, self._contract = lease, lease.job, contract
-        self._bench, self._repository, self._role = bench, bench.repository, role
-        self._carried = self._node.attempts.filter(base=bench.base).exclude(bundle="").last()
+    def __init__(self, shift: Shift, role: Role) -> None:
+        self._shift, self._role, self._repository = shift, role, shift.repository
+        self._carried = shift.node.attempts.filter(root=shift.root).exclude(bundle="").last()
 
-    def attempt(self, number: int, maker: Runner) -> tuple[Attempt, Ruling | None]:
+    def attempt(self, maker: Runner) -> tuple[Attempt, Ruling | None]:
         """The attempt and, unless it has a commit to grade, the verdict that fails it."""
-        bench, carried = self._bench, self._carried
+        shift, bench = self._shift, self._shift.bench
         brief = bench.box.path(f"{OUTBOX}/{briefs.FILE}")
-        facts, contents = self._brief(number, brief)
-        facts |= {"runner": maker.runner, "model": maker.model or ""}
+        facts, texts = self._brief(brief)
         tree = self._starting_tree()
         # If the maker's own earlier change broke set-up, it is the maker's to mend.
         with suppress(Unusable):
-            bench.prepare(bench.base, files=tree)
+            bench.prepare(shift.base, files=tree)
         changes.ignore_untracked(bench.box)
-        with self._lease.writing():
-            facts["confined"] = bench.box.confined
-            attempt = attempts.start(self._node, number, facts, **contents)
+        attempt = shift.start(maker, facts, base=shift.base, **texts)
         bench.begin("The maker")
-        env = {"SAYSO_ROLE": "maker", "SAYSO_ATTEMPT": str(number), "SAYSO_BRIEF": brief}
-        made = maker.call(bench.box, contents["prompt"].decode(), env, Desk(self._lease))
+        env = shift.env("maker", attempt, "output" * bool(shift.contract.output))
+        made = maker.call(
+            bench.box, texts["prompt"], env | {"SAYSO_BRIEF": brief}, Desk(shift.lease)
+        )
         work = self._collect(
-            number,
-            lambda: changes.collect(bench.box, self._repository, bench.base),
+            attempt,
+            lambda: changes.collect(bench.box, self._repository, shift.base),
             maker.adapter.secrets.values(),
         )
+        if made.done.status == 0:
+            self._take_output(work, made.answer)
         said = briefs.read(briefs.left_in(bench.box.root / OUTBOX), made.answer)
-        # After a pause, it may have had nothing left to do.
-        resumed = carried is not None and carried.state == "paused"
         self._keep(
             attempt,
             work,
-            unchanged=work.tree == tree and made.done.status == 0 and not resumed,
+            unchanged=work.tree == tree and made.done.status == 0,
             output=made.transcript,
             refused="\n".join(made.refused),
             brief=maker.without_own_key(said.model_dump_json()) if said else "",
@@ -85,16 +94,19 @@ class Making:
             bench.wait_for_access()
         return attempt, self._hand_in(attempt, work, made.done.seconds)
 
-    def offer(self, number: int) -> None:
+    def offer(self) -> None:
         """Starts the attempt, and leaves the node for a host to claim."""
-        node, repository, base = self._node, self._repository, self._bench.base
-        facts, contents = self._brief(number, "a file for `sayso turn complete --brief`")
-        start, tree = base, self._starting_tree()
-        if tree != repository.tree_of(base):
-            start, contents["offer"] = repository.squash(tree, base, "The work so far")
-        facts |= {"runner": HOST, "model": "", "confined": False, "start": start}
-        with self._lease.writing(release=True):
-            attempts.start(node, number, facts, **contents)
+        shift, node, repository = self._shift, self._shift.node, self._repository
+        facts, texts = self._brief("a file for `sayso turn complete --brief`")
+        contents = {name: text.encode() for name, text in texts.items()}
+        start, tree = shift.root, self._starting_tree()
+        if shift.base != start or tree != repository.tree_of(start):
+            start, contents["offer"] = repository.squash(
+                tree, shift.base, "The work so far", since=shift.root
+            )
+        facts |= {"role": shift.contract.role, "runner": HOST, "confined": False, "start": start}
+        with shift.lease.writing(release=True):
+            attempts.start(node, shift.number, shift.base, facts, **contents)
             node.state, node.lease_until = Job.State.OFFERED, timezone.now() + _OFFER_LASTS
             node.save(update_fields=["state", "lease_until"])
 
@@ -106,8 +118,9 @@ class Making:
         work, output = _Work(fault="The host gave up."), leaks.masked_text(handed.output)
         if handed.bundle:
             work = self._collect(
-                attempt.number, lambda: changes.accept(repository, handed.bundle, attempt.base)
+                attempt, lambda: changes.accept(repository, handed.bundle, attempt.base)
             )
+            self._take_output(work, output)
         elif output:
             work.fault = f"{output[-2000:].rstrip()}\n{work.fault}"
         written = handed.brief.model_dump_json().encode() if handed.brief else b""
@@ -118,44 +131,47 @@ class Making:
         return self._hand_in(attempt, work)
 
     def _starting_tree(self) -> str:
-        """The last attempt's files, less any that were out of bounds."""
-        base, repository = self._bench.base, self._repository
-        if self._carried is None:
+        """The last attempt's files, less any that were out of bounds, or whose base has changed."""
+        base, repository, carried = self._shift.base, self._repository, self._carried
+        if carried is None:
             return repository.tree_of(base)
-        commit = repository.receive(blobs.get(self._carried.bundle))
-        refused = changes.objections(repository, self._contract, base, commit)
-        kept = [c for c in repository.changes(base, commit) if c.path not in refused]
+        commit = repository.receive(blobs.get(carried.bundle))
+        parent = f"{commit}^"
+        dropped = set(changes.objections(repository, self._shift.contract, parent, commit))
+        moved = {change.path for change in repository.changes(parent, base)}
+        kept = [
+            change
+            for change in repository.changes(parent, commit)
+            if change.path not in dropped and not any(merges.nest(change.path, p) for p in moved)
+        ]
         return repository.apply(base, kept)
 
-    def _brief(self, number: int, brief: str) -> tuple[dict[str, Any], dict[str, bytes]]:
+    def _brief(self, brief: str) -> tuple[dict[str, Any], dict[str, str]]:
         """Runs the checks on the base, and writes the prompt."""
-        node, role, contract = self._node, self._role, self._contract
-        before, baseline = grading.baseline(node, contract, self._bench)
-        found = guides.find(self._repository.tree(node.base), [*role.skills, *contract.skills])
-        failed = node.attempts.filter(state="failed", base=node.base)
-        # If the last attempt crashed, the one before it still has the diagnosis.
-        told = {a.number: a for a in (failed.exclude(commit="").last(), failed.last()) if a}
-        verdicts = attempts.verdicts(list(told.values()), contract)
+        shift, role = self._shift, self._role
+        before, baseline = grading.baseline(shift, shift.base)
+        found = shift.guides(role.skills)
         prompt = prompts.for_maker(
-            contract,
+            shift.contract,
             role,
             found,
-            number=number,
-            limit=node.limits["attempts"],
+            handoffs.of(shift),
+            number=shift.number,
+            limit=shift.node.limits["attempts"],
             brief=brief,
-            failures={n: [v for v in each if v.verdict == "fail"] for n, each in verdicts.items()},
             carried=self._carried.number if self._carried else None,
-            guidance=blobs.get(node.guidance).decode() if node.guidance else "",
-            rejections=rejections.of(node.run),
+            rejections=rejections.of(shift.node.run),
         )
-        facts = {"role": contract.role, "skipped": found.skipped, "before": before}
-        return facts, {"prompt": prompt.encode(), "baseline": baseline.encode()}
+        return {"skipped": found.skipped, "before": before}, {
+            "prompt": prompt,
+            "baseline": baseline,
+        }
 
     def _collect(
-        self, number: int, receive: Callable[[], str], known: Collection[str] = ()
+        self, attempt: Attempt, receive: Callable[[], str], known: Collection[str] = ()
     ) -> _Work:
         """`known` are the secrets that the maker holds."""
-        base, repository, work = self._bench.base, self._repository, _Work()
+        shift, base, repository, work = self._shift, attempt.base, self._repository, _Work()
         try:
             result = receive()
             work.tree = repository.tree_of(result)
@@ -167,22 +183,32 @@ class Making:
         except Unusable as error:
             work.fault = str(error)
             return work
-        trailers = f"Sayso-Run: {self._node.run_id}\nSayso-Attempt: {number}\n"
-        message = f"{self._contract.title}\n\n{trailers}"
-        work.commit, work.bundle = repository.squash(result, base, message)
-        work.diff = leaks.masked(repository.diff(base, work.commit))
+        trailers = f"Sayso-Run: {shift.node.run_id}\nSayso-Attempt: {attempt.number}\n"
+        work.commit, work.contents = shift.keep(result, f"{shift.contract.title}\n\n{trailers}")
+        work.contents["paths"] = merges.manifest(repository.changes(base, result))
         return work
+
+    def _take_output(self, work: _Work, answer: str) -> None:
+        if self._shift.contract.output and not work.fault:
+            try:
+                work.contents["result"] = to_json(reading.output(self._shift, answer), indent=2)
+            except ValueError as error:
+                work.fault, work.usable = replies.unusable(error), False
 
     def _keep(self, attempt: Attempt, work: _Work, *, unchanged: bool, **said: str) -> None:
         """What it said and, however it ended, what it wrote."""
-        contents = {name: text.encode() for name, text in said.items()}
-        contents |= {"bundle": work.bundle, "diff": work.diff}
-        with self._lease.writing():
-            attempts.record_work(attempt, contents, unchanged=unchanged)
+        contents = {name: text.encode() for name, text in said.items()} | work.contents
+        # Only a maker that was shown how these very files failed has stalled by leaving them.
+        last = self._carried
+        stalled = not last or (last.state, last.base, last.fault) == ("failed", attempt.base, "")
+        with self._shift.lease.writing():
+            attempts.record_work(
+                attempt, contents, unchanged=unchanged and stalled, usable=work.usable
+            )
 
     def _hand_in(self, attempt: Attempt, work: _Work, seconds: float = 0) -> Ruling | None:
         if work.fault:
-            return Ruling(CHANGE, False, self._bench.remarks() + work.fault, seconds)
-        with self._lease.writing():
+            return Ruling(CHANGE, False, self._shift.bench.remarks() + work.fault, seconds)
+        with self._shift.lease.writing():
             attempts.hand_in(attempt, work.commit)
         return None

@@ -1,6 +1,6 @@
 """Columns of 71 characters hold the digests of blobs."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from django.db import models
 from django.utils import timezone
@@ -9,6 +9,7 @@ from ledger.models import AppendOnly, Entry, Gate
 from sayso.roles import READ_ONLY, Role
 from sayso.turns import Phase
 
+Outcome = Literal["passed", "failed", "skipped"]
 _WORKABLE = "SELECT, INSERT, UPDATE"
 
 
@@ -29,6 +30,14 @@ class Project(models.Model):
         return (role and role.runner) or (self.evaluator if name in READ_ONLY else self.runner)
 
 
+class Batch(models.Model):
+    """Runs under one budget. They take turns, so that together they never pass it."""
+
+    worker_may: ClassVar[str] = "SELECT"
+
+    budget = models.JSONField()
+
+
 class Run(models.Model):
     worker_may: ClassVar[str] = "SELECT, UPDATE"
 
@@ -39,6 +48,18 @@ class Run(models.Model):
     """Those of the token that submitted it, which bind its maker too."""
     hosted = models.BooleanField()
     """Its makers are its agent's own, and take cooperative turns."""
+    measure = models.BooleanField()
+    batch = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="runs")
+    beyond_batch = models.BooleanField(default=False)
+    """A person let it go on after its batch's budget was spent."""
+    graph = models.CharField(max_length=71)
+    limits = models.JSONField(default=dict)
+    """Those of the whole graph, as they stand. A single task has none."""
+    graded_before = models.IntegerField(default=0)
+    """The grader's attempts up to this one are not counted as rounds."""
+    base = models.CharField(max_length=64)
+    gate = models.ForeignKey(Gate, models.PROTECT, null=True, related_name="+")
+    """The question that must be answered before any node starts."""
     title = models.TextField()
     label = models.TextField()
     filename = models.TextField()
@@ -51,6 +72,10 @@ class Run(models.Model):
     def actor(self) -> str:
         """Also the origin of its entries and gates."""
         return f"run:{self.pk}"
+
+    def wait_at(self, gate: str | None) -> None:
+        self.gate_id = int(gate) if gate else None
+        self.save(update_fields=["gate"])
 
     @staticmethod
     def id_in(origin: str | None) -> int | None:
@@ -71,6 +96,8 @@ class Job(models.Model):
         WAITING = "waiting"
         DONE = "done"
 
+    ACTIVE = (State.DUE, State.OFFERED)
+
     run = models.ForeignKey(Run, models.PROTECT, related_name="%(class)ss")
     state = models.CharField(max_length=8, choices=State, db_index=True)
     gate = models.ForeignKey(Gate, models.PROTECT, null=True, related_name="+")
@@ -90,36 +117,49 @@ class Job(models.Model):
         self.save(update_fields=["state", "gate"])
 
 
-class Batch(models.Model):
-    """Runs under one budget. They take turns, so that together they never pass it."""
-
-    worker_may: ClassVar[str] = "SELECT"
-
-    budget = models.JSONField()
-
-
 class Node(Job):
-    name = models.CharField(max_length=64)
-    batch = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="nodes")
-    base = models.CharField(max_length=64)
-    beyond_batch = models.BooleanField(default=False)
-    """A person let it go on after its batch's budget was spent."""
+    name = models.CharField(max_length=200)
+    kind = models.CharField(max_length=8)
+    wave = models.IntegerField()
+    """From 1, for a node that was added for an item."""
+    outcome = models.CharField(max_length=8)
+    why = models.CharField(max_length=71)
     round = models.IntegerField(default=1)
-    limits = models.JSONField(default=dict)
+    limits = models.JSONField()
     pauses = models.IntegerField(default=0)
     guidance = models.CharField(max_length=71)
+    sees = models.JSONField(default=list)
+    settled = models.JSONField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "name"], name="one_node")]
+
+
+class Edge(AppendOnly):
+    node = models.ForeignKey(Node, models.PROTECT, related_name="edges")
+    source = models.ForeignKey(Node, models.PROTECT, related_name="dependants")
 
 
 class Effect(Job):
-    """A push. Those of one run happen in the order of their ids."""
+    """Those of one run happen in the order of their ids."""
 
+    kind = models.CharField(max_length=64)
+    name = models.CharField(max_length=64)
+    """The policy's name for a command. A push and a commit have none."""
     remote = models.TextField()
     branch = models.TextField()
     """Empty until a worker has found an unused name for the default."""
 
+    @property
+    def deed(self) -> str:
+        """What to say once it is done."""
+        verb = "Pushed" if self.kind == "push" else "Committed"
+        return f"Ran {self.name}." if self.name else f"{verb} to {self.branch}."
+
 
 class Contract(AppendOnly):
-    node = models.OneToOneField(Node, models.PROTECT, primary_key=True)
+    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True)
+    node = models.ForeignKey(Node, models.PROTECT, related_name="contracts")
     digest = models.CharField(max_length=71)
 
 
@@ -130,19 +170,28 @@ class Attempt(models.Model):
     number = models.IntegerField()
     round = models.IntegerField()
     state = models.CharField(max_length=8)
+    fault = models.CharField(max_length=16)
+    contract = models.CharField(max_length=71)
+    started = models.BigIntegerField()
+    """The entry that started it, or last started it again."""
+    together = models.IntegerField()
+    """How many of its run's attempts were under way when it started, with itself."""
+    retried = models.BooleanField(default=False)
+    root = models.CharField(max_length=64)
+    """The run's base. Its bundle has everything since."""
     base = models.CharField(max_length=64)
     commit = models.CharField(max_length=64)
     """Set once the maker has handed in a change to grade. Unfinished work has only a bundle."""
     start = models.CharField(max_length=64)
-    """For a host: the commit to work from. Unless that is the base, `offer` is a bundle of it."""
+    """For a host: the commit to work from. Unless that is the root, `offer` is a bundle of it."""
     offer = models.CharField(max_length=71)
     role = models.CharField(max_length=64)
     runner = models.TextField()
     model = models.TextField()
     confined = models.BooleanField()
     unchanged = models.BooleanField(default=False)
-    skipped = models.JSONField()
-    before = models.JSONField()
+    skipped = models.JSONField(default=list)
+    before = models.JSONField(default=dict)
     used = models.JSONField(default=dict)
     prompt = models.CharField(max_length=71)
     baseline = models.CharField(max_length=71)
@@ -151,6 +200,9 @@ class Attempt(models.Model):
     brief = models.CharField(max_length=71)
     bundle = models.CharField(max_length=71)
     diff = models.CharField(max_length=71)
+    paths = models.CharField(max_length=71)
+    result = models.CharField(max_length=71)
+    repairs = models.CharField(max_length=71)
     evaluation = models.CharField(max_length=71)
     pause = models.CharField(max_length=71)
 

@@ -7,9 +7,13 @@ from ledger.models import Entry
 from ledger.projections import compare, same_rows
 from sayso import canonical
 from sayso.errors import LedgerBroken
+from sayso.limits import Amounts
 from sayso.wire import LIVE_RUN
-from workers.models import Attempt, Contract, Project, Run, Turn, Verdict
+from workers import contracts
+from workers.models import Attempt, Contract, Edge, Job, Project, Run, Turn, Verdict
 from workers.projects import settings_of
+
+_OF_THE_RUN = ("run.frozen", "run.based", "run.extended", "run.amended", "run.recounted")
 
 
 def verify() -> None:
@@ -30,10 +34,10 @@ def verify() -> None:
         same_rows("the run", [(f"run:{pk}",) for pk in ids], named)
     for pk in ids:
         with log.writing():
-            _verify_run(Run.objects.select_related("project").get(pk=pk))
+            verify_run(Run.objects.select_related("project").get(pk=pk))
 
 
-def _verify_run(run: Run) -> None:
+def verify_run(run: Run) -> None:
     name = f"Run {run.pk}"
     submitted, *later = log.read(Entry.objects.filter(origin=run.actor, gate="").order_by("index"))
     told = {
@@ -41,18 +45,36 @@ def _verify_run(run: Run) -> None:
         "owner": submitted.data["owner"] or "",
         "kinds": submitted.data["kinds"],
         "hosted": submitted.data["hosted"],
+        "measure": submitted.data["measure"],
         "source": submitted.blobs["source"],
         "title": blobs.get(submitted.blobs["title"]).decode(),
     }
-    compare(name, run, told)
     compare(f"{name}'s project", run.project, {"name": submitted.data["project"]})
     attempts: dict[tuple[str, int], dict[str, object]] = {}
+    nodes: dict[str, dict[str, object]] = {}
+    told |= {"graph": "", "limits": {}, "base": "", "graded_before": 0, "beyond_batch": False}
     turns: dict[int, dict[str, object]] = {}
-    contracts, verdicts, ending = [], [], None
+    edges: set[tuple[str, str]] = set()
+    frozen, verdicts, ending = [], [], None
     for entry in later:
         data = dict(entry.data)
         if entry.type == "contract.frozen":
-            contracts.append((data["node"], entry.blobs["contract"]))
+            frozen.append((data["node"], entry.index, entry.blobs["contract"]))
+            contract = contracts.read(entry.blobs["contract"])
+            edges |= {(data["node"], source) for source in contract.sources}
+            limits = Amounts(**dict(contract.limits)).model_dump()
+            fresh: dict[str, object] = {
+                "kind": contract.kind,
+                "outcome": "",
+                "settled": None,
+                "sees": [],
+            }
+            nodes.setdefault(data["node"], fresh | {"limits": limits, "round": 1, "guidance": ""})
+        elif entry.type in ("node.finished", "node.reopened", "node.settled"):
+            data.pop("pauses", None)
+            nodes[data.pop("node")].update(data | entry.blobs)
+        elif entry.type in _OF_THE_RUN:
+            told |= data | entry.blobs
         elif entry.type == "verdict.recorded":
             verdict = (data["check"], data["verdict"] == "pass", entry.blobs["evidence"])
             verdicts.append((entry.index, data["attempt"], *verdict))
@@ -72,6 +94,15 @@ def _verify_run(run: Run) -> None:
             turns[data["turn"]] |= {"completed_at": entry.time, "commit": data["commit"]}
         elif entry.type == "run.ended":
             ending = data["state"]
+    compare(name, run, told)
+    present = {node.name: node for node in run.nodes.all()}
+    same_rows(f"run {run.pk}'s node", zip(present), zip(nodes))
+    for key, columns in nodes.items():
+        compare(f"{name}'s node {key}", present[key], columns)
+        if (present[key].state == Job.State.DONE) != bool(present[key].outcome):
+            raise LedgerBroken(f"{name}'s node {key} is {present[key].state}, unlike its entries.")
+    linked = Edge.objects.filter(node__run=run).values_list("node__name", "source__name")
+    same_rows(f"an edge of run {run.pk}, to", linked, edges)
     if run.state != ending and (ending or run.state not in LIVE_RUN):
         raise LedgerBroken(f"{name} is {run.state}, but its entries say {ending or 'it goes on'}.")
     rows = {
@@ -85,8 +116,8 @@ def _verify_run(run: Run) -> None:
     same_rows("turn", zip(claimed), zip(turns))
     for pk, columns in turns.items():
         compare(f"Turn {pk}", claimed[pk], columns)
-    frozen = Contract.objects.filter(node__run=run).values_list("node__name", "digest")
-    same_rows(f"the contract of run {run.pk}, node", frozen, contracts)
+    kept = Contract.objects.filter(node__run=run).values_list("node__name", "entry", "digest")
+    same_rows(f"the contract of run {run.pk}, node", kept, frozen)
     recorded = Verdict.objects.filter(attempt__node__run=run).values_list(
         "entry", "attempt__number", "number", "passed", "evidence"
     )

@@ -47,6 +47,18 @@ class Changed:
     def existed(self) -> bool:
         return self.old_mode != _ABSENT
 
+    @property
+    def exists(self) -> bool:
+        return self.new_mode != _ABSENT
+
+    @property
+    def before(self) -> tuple[str, str]:
+        return self.old_mode, self.old
+
+    @property
+    def after(self) -> tuple[str, str]:
+        return self.new_mode, self.new
+
 
 class Quarantine:
     def __init__(self, root: Path, mirror: Mirror) -> None:
@@ -89,11 +101,22 @@ class Quarantine:
         tip = readable(header.rpartition(b"\n")[2].partition(b" ")[0])
         return self._line("rev-parse", "--verify", "--end-of-options", f"{tip}^{{commit}}")
 
-    def squash(self, result: str, base: str, message: str) -> tuple[str, bytes]:
-        """One new commit on `base` with the files of `result`, and a bundle of only that."""
+    def squash(self, result: str, base: str, message: str, *, since: str) -> tuple[str, bytes]:
+        """One new commit on `base` with the files of `result`, and a bundle that has it."""
         commit = self._line("commit-tree", "-p", base, f"{result}^{{tree}}", stdin=message.encode())
         self._line("update-ref", "refs/heads/result", commit)
-        return commit, git(self._path, "bundle", "create", "--quiet", "-", f"{base}..result")
+        return commit, git(self._path, "bundle", "create", "--quiet", "-", f"{since}..result")
+
+    def stand_on(self, base: str, tree: str) -> str:
+        """A commit of that tree, which is the same whenever and wherever it is made."""
+        who = "Sayso <sayso@localhost> 1 +0000"
+        text = f"tree {tree}\nparent {base}\nauthor {who}\ncommitter {who}\n\nEarlier nodes' work\n"
+        return self._line("hash-object", "-t", "commit", "-w", "--stdin", stdin=text.encode())
+
+    def lacks(self, objects: Iterable[str]) -> list[str]:
+        wanted = "".join(f"{name}\n" for name in objects).encode()
+        rows = self._line("cat-file", "--batch-check", stdin=wanted).splitlines()
+        return [row.split()[0] for row in rows if row.endswith(" missing")]
 
     def changes(self, base: str, commit: str) -> list[Changed]:
         if (base, commit) not in self._changes:

@@ -10,10 +10,12 @@ from ledger.models import Gate
 from ledger.stories import Facts
 from sayso.actions import Action, Brief, GateRequest
 from sayso.errors import Refused
+from sayso.graphs import Graph
 from sayso.routing import Plan
-from sayso.text import visible
-from workers import briefs, budgets, runs
-from workers.models import Job, Node, Run
+from sayso.text import count, visible
+from workers import briefs, budgets, results, runs
+from workers.budgets import Stop
+from workers.models import Attempt, Job, Node, Run
 
 
 def put(
@@ -36,37 +38,63 @@ def put(
     return story.gate
 
 
-def hand_over(node: Node, plan: Plan) -> None:
+def begin(run: Run, graph: Graph) -> None:
+    """Work with several writers starts only once a person has seen its plan."""
+    runs.freeze(run, graph)
+    if graph.several_writers:
+        params = {"run": str(run.pk), "graph": run.graph}
+        action = Action(kind="plan", target=target(run), params=params)
+        run.wait_at(put(run, action, note=count(len(graph.nodes), "node"), details={}))
+
+
+def hand_over(run: Run, plan: Plan) -> None:
     """For work that routing gave to no agent."""
-    run = node.run
     kind = "human_only" if plan.route == "human" else "scope"
     action = Action(
-        kind=kind, target=_target(run), params={"run": str(run.pk), "source": run.source}
+        kind=kind, target=target(run), params={"run": str(run.pk), "source": run.source}
     )
-    node.move(
-        Job.State.WAITING, put(run, action, note="no agent started", details={"why": plan.why})
-    )
+    run.wait_at(put(run, action, note="no agent started", details={"why": plan.why}))
 
 
-def escalate(
-    job: Job, *, note: str, why: str, base: str | None = None, beyond_batch: bool = False
-) -> None:
+def escalate(job: Job, stop: Stop, *, base: str | None = None) -> None:
     """Approval buys one more round: for a node always, and for an effect if it names a new `base`.
     Otherwise approval lets the effect be asked for again."""
     run = job.run
+    node = job if isinstance(job, Node) else run.nodes.get(name=runs.graph_of(run).result)
     params: dict[str, Any] = {"run": str(run.pk)}
-    node = job if isinstance(job, Node) else run.nodes.get() if base else None
-    if node and runs.contract_of(node):
+    last = node.attempts.exclude(state="paused").last()
+    if node is job or base:
         # With no work to keep, the new round starts from wherever the repository is by then.
-        kept = node.base if node.attempts.exclude(bundle="").exists() else ""
-        limits = budgets.next_round(node).model_dump()
-        params |= {"node": node.name, "base": base or kept, "limits": limits}
-        params |= {"beyond_batch": True} if beyond_batch else {}
-    action = Action(kind="escalation", target=_target(run), params=params)
-    last = run.nodes.get().attempts.exclude(state="paused").last()
-    details = {"why": visible(why), "attempt": last.number if last else None}
-    brief = briefs.of(last) if last else None
-    job.move(Job.State.WAITING, put(run, action, note=note, details=details, brief=brief))
+        kept = run.limits or Attempt.objects.filter(node=node).exclude(bundle="").exists()
+        params |= {"node": node.name, "base": base or (run.base if kept else "")}
+        params["limits"] = budgets.next_round(node).model_dump()
+        asked = {
+            "beyond_batch": stop.beyond_batch,
+            "graph_limits": stop.raised,
+            "repairs": stop.repairs,
+        }
+        params |= {name: value for name, value in asked.items() if value}
+    gate = put(
+        run,
+        Action(kind="escalation", target=target(run), params=params),
+        note=stop.note,
+        context=node.name if run.limits and node is job else "",
+        details={"why": visible(stop.why), "node": node.name, "attempt": last and last.number},
+        brief=briefs.of(last) if last else None,
+    )
+    job.move(Job.State.WAITING, gate)
+
+
+def put_disputes(node: Node) -> bool:
+    """If there is anything that only a person can settle, the node waits at a `conflict` gate."""
+    if node.settled is not None or not (items := results.disputes(node)):
+        return False
+    run = node.run
+    params = {"run": str(run.pk), "node": node.name, "items": items}
+    action = Action(kind="conflict", target=target(run), params=params)
+    note = count(len(items), "claim" if node.kind == "verify" else "disputed finding")
+    node.move(Job.State.WAITING, put(run, action, note=note, context=node.name, details={}))
+    return True
 
 
 def take_access(run: Run) -> None:
@@ -86,5 +114,5 @@ def access_gates(run: Run) -> QuerySet[Gate]:
     return Gate.objects.filter(origin=run.actor, requester=run.actor, kind="access")
 
 
-def _target(run: Run) -> str:
+def target(run: Run) -> str:
     return f"{run.project.name}:run/{run.pk}"

@@ -13,10 +13,10 @@ from workers.quarantine import Quarantine
 
 def gates(run: Run) -> QuerySet[Gate]:
     """Of this project's runs with the same title, or that pushed to the same branch."""
-    branches = [f"{run.project.name}:{effect.branch}" for effect in run.effects.all()]
+    branches = [f"{run.project.name}:{effect.branch}" for effect in run.effects.filter(name="")]
     ours = Gate.objects.filter(state__in=REFUSED, requester__startswith="run:")
     same = Q(summary=run.title) | Q(target__in=branches)
-    return ours.filter(same, project=run.project.name, kind__in=["push", "escalation"])
+    return ours.filter(same, project=run.project.name, kind__in=["push", "commit", "escalation"])
 
 
 def of(run: Run) -> list[Precedent]:

@@ -1,38 +1,46 @@
 """The state changes of a run as a whole. Each writes its rows and its entry together."""
 
+from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
 from functools import lru_cache
+from typing import Any
 
 from django.utils import timezone
 
 from ledger import blobs, gates, log, policies
 from ledger.gates import Requester
 from ledger.models import Gate
-from sayso import canonical, routing
-from sayso.contracts import Contract
-from sayso.entries import timestamp
+from sayso import canonical, flattening, routing
+from sayso.entries import Entry
 from sayso.errors import BadInput, Refused, SaysoError
-from sayso.limits import Amounts
+from sayso.graphs import Graph
 from sayso.moves import OPEN
 from sayso.routing import Defaults, Plan, Scope
 from sayso.text import visible
 from sayso.wire import RunState
-from workers import models
-from workers.models import Batch, Effect, Job, Node, Project, Run
+from workers import nodes
+from workers.mirrors import is_path
+from workers.models import Batch, Effect, Job, Project, Run
 
 
 def plan(project: Project | None, filename: str, source: str, scope: Scope | None = None) -> Plan:
     defaults = Defaults(checks=project.checks if project else [])
-    return routing.plan(filename, source, policies.current().policy, defaults, scope)
+    planned = routing.plan(filename, source, policies.current().policy, defaults, scope)
+    commits = planned.graph and any(action.step.commit for action in planned.graph.then)
+    if commits and project and not is_path(project.repo):
+        raise BadInput(f"{filename}: `commit` needs a project on a local path. Use `push`.")
+    return planned
 
 
-def rescope(run: Run, scope: Scope) -> Contract:
-    """The contract that a person's answer makes of the run's file."""
+def rescope(run: Run, scope: Scope) -> Graph:
+    """What a person's answer makes of the run's file."""
     planned = plan(run.project, run.filename, blobs.get(run.source).decode(), scope)
-    if planned.contract is None:
+    if planned.graph is None:
         raise BadInput(f"This still cannot go to a maker. {planned.why}")
-    return planned.contract
+    for action in planned.graph.then:
+        if run.kinds and action.kind not in run.kinds:
+            raise BadInput(f"The token that submitted this may not ask for a {action.kind}.")
+    return planned.graph
 
 
 def create(
@@ -44,15 +52,17 @@ def create(
     by: Requester,
     batch: Batch | None,
     hosted: bool,
-) -> Node:
+    measure: bool,
+) -> Run:
+    told = {"kinds": list(by.kinds), "hosted": hosted, "measure": measure}
     run = Run.objects.create(
+        **told,
         project=project,
         agent=by.agent,
         owner=by.owner or "",
-        kinds=list(by.kinds),
-        hosted=hosted,
-        title=planned.draft.title,
-        label=", ".join(planned.draft.label),
+        batch=batch,
+        title=planned.title,
+        label=", ".join(planned.label),
         filename=filename,
         source=canonical.digest(source.encode()),
         state="running",
@@ -63,71 +73,57 @@ def create(
         by.actor,
         origin=run.actor,
         data={
+            **told,
             "project": project.name,
             "route": planned.route,
             "owner": by.owner,
-            "kinds": run.kinds,
-            "hosted": hosted,
             "batch": batch and {"id": batch.pk, "budget": batch.budget},
         },
         blobs={"source": source.encode(), "title": run.title.encode()},
     )
-    return Node.objects.create(run=run, name="main", batch=batch, state=Job.State.BLOCKED)
+    return run
 
 
-def freeze(node: Node, contract: Contract) -> None:
-    """Fix the node's contract for good, and make it due."""
-    run = node.run
-    text = canonical.dumps(contract.model_dump(mode="json"))
-    entry = log.append(
-        "contract.frozen",
-        run.actor,
-        origin=run.actor,
-        data={"node": node.name},
-        blobs={"contract": text},
-    )
-    models.Contract.objects.create(node=node, digest=entry.blobs["contract"])
-    for step in contract.then:
-        branch, remote = step.push.branch or "", step.push.remote or ""
-        Effect.objects.create(run=run, state=Job.State.BLOCKED, remote=remote, branch=branch)
-    Run.objects.filter(pk=run.pk).update(label=", ".join(contract.label))
-    node.limits = Amounts(**dict(contract.limits)).model_dump()
-    node.state, node.gate = Job.State.DUE, None
-    node.save()
+def freeze(run: Run, graph: Graph) -> None:
+    """Fix the graph, and with it the rubric, before any work."""
+    graph = flattening.measuring(graph) if run.measure else graph
+    limits = graph.limits.model_dump() if graph.limits else {}
+    record(run, "run.frozen", {"limits": limits}, graph=text_of(graph))
+    nodes.add(run, graph.nodes)
+    for action in graph.then:
+        step = action.step
+        Effect.objects.create(
+            run=run,
+            state=Job.State.BLOCKED,
+            kind=action.kind,
+            name=step.effect or "",
+            remote=(step.push and step.push.remote) or "",
+            branch=step.branch or "",
+        )
 
 
-def contract_of(node: Node) -> Contract | None:
-    row = models.Contract.objects.filter(node=node).first()
-    return _read_contract(row.digest) if row else None
+def text_of(graph: Graph) -> bytes:
+    return canonical.dumps(graph.model_dump(mode="json", exclude_defaults=True))
 
 
-def require_contract(node: Node) -> Contract:
-    if contract := contract_of(node):
-        return contract
-    raise SaysoError("The node has no contract.")
+def graph_of(run: Run) -> Graph:
+    if not run.graph:
+        raise SaysoError(f"Run {run.pk} has no contract.")
+    return read_graph(run.graph)
 
 
 @lru_cache(maxsize=32)
-def _read_contract(digest: str) -> Contract:
-    return Contract.model_validate_json(blobs.get(digest))
+def read_graph(digest: str) -> Graph:
+    return Graph.model_validate_json(blobs.get(digest))
 
 
-def extend(
-    node: Node, limits: Amounts, *, base: str, beyond_batch: bool, guidance: str, gate: str
-) -> None:
-    """One more round. Without a `base`, the next worker chooses one afresh."""
-    node.limits, node.base, node.round, node.pauses = limits.model_dump(), base, node.round + 1, 0
-    node.beyond_batch |= beyond_batch
-    entry = log.append(
-        "node.extended",
-        node.run.actor,
-        origin=node.run.actor,
-        data={"node": node.name, "limits": node.limits, "base": base, "by": gate},
-        blobs={"guidance": guidance.encode()} if guidance else None,
-    )
-    node.guidance = entry.blobs.get("guidance", node.guidance)
-    node.state, node.gate = Job.State.DUE, None
-    node.save()
+def record(run: Run, type: str, data: dict[str, Any], **contents: bytes) -> Entry:
+    """Each field's and each blob's name is also the run's column for it."""
+    entry = log.append(type, run.actor, origin=run.actor, data=data, blobs=contents)
+    for column, value in (columns := data | entry.blobs).items():
+        setattr(run, column, value)
+    run.save(update_fields=list(columns))
+    return entry
 
 
 def keep_comparison(run: Run, gate: str, diff: bytes) -> dict[str, str]:
@@ -138,28 +134,20 @@ def keep_comparison(run: Run, gate: str, diff: bytes) -> dict[str, str]:
     return {"gate": gate, "diff": entry.blobs["diff"]}
 
 
-def pause(node: Node, why: str, *, until: datetime) -> None:
-    node.not_before, node.activity, node.pauses = until, visible(why), node.pauses + 1
-    node.save(update_fields=["not_before", "activity", "pauses"])
-    data = {"node": node.name, "until": timestamp(until)}
-    log.append(
-        "node.paused", node.run.actor, origin=node.run.actor, data=data, blobs={"why": why.encode()}
-    )
-
-
-def withdraw_gates(run: Run) -> None:
+def withdraw(open_gates: Iterable[Gate]) -> None:
     """Nobody is left to use them."""
-    for gate in Gate.objects.filter(origin=run.actor, state__in=OPEN):
+    for gate in open_gates:
         with suppress(Refused):
             gates.withdraw(gate.pk, actor=gate.requester)
 
 
 def end(run: Run, state: RunState, note: str) -> None:
-    withdraw_gates(run)
-    run.state, run.note = state, visible(note)
-    run.save(update_fields=["state", "note"])
-    for jobs in (run.nodes, run.effects):
-        jobs.exclude(state=Job.State.DONE).update(state=Job.State.BLOCKED, lease_until=None)
+    run.state, run.note, run.gate = state, visible(note), None
+    run.save(update_fields=["state", "note", "gate"])
+    for node in run.nodes.exclude(state=Job.State.DONE):
+        nodes.call_off(node, run.note)
+    run.effects.exclude(state=Job.State.DONE).update(state=Job.State.BLOCKED, lease_until=None)
+    withdraw(Gate.objects.filter(origin=run.actor, state__in=OPEN))
     log.append(
         "run.ended",
         run.actor,

@@ -4,8 +4,7 @@ from ledger import gates, log
 from ledger.models import User
 from sayso.errors import Forbidden, Refused
 from sayso.wire import LIVE_RUN
-from workers import attempts, runs
-from workers.attempts import CHANGE, Grade, Ruling
+from workers import runs
 from workers.models import Job, Run
 
 
@@ -16,20 +15,9 @@ def stop_run(run_id: int, user: User) -> None:
         run = Run.objects.get(pk=run_id)
         if run.state not in LIVE_RUN:
             raise Refused(run.state, f"Run {run_id} is {run.state} already.")
-        pushing = (
-            run.effects.filter(state=Job.State.DUE)
-            .exclude(gate=None)
-            .values_list("gate", flat=True)
-        )
-        if any(gates.present(gate).state == "redeemed" for gate in pushing):
-            raise Refused(
-                "pushing", "Its approved push is being made now, and cannot be called back."
-            )
-        note = f"Stopped by {user.username}."
+        for effect in run.effects.filter(state=Job.State.DUE):
+            if effect.gate_id and gates.present(effect.gate_id).state == "redeemed":
+                said = f"Its approved {effect.kind} is being made now, and cannot be called back."
+                raise Refused("acting", said)
         log.append("run.stopped", user.actor, origin=run.actor)
-        for node in run.nodes.all():
-            if (attempt := node.attempts.filter(state="running").last()) and (
-                contract := runs.contract_of(node)
-            ):
-                attempts.finish(Grade(attempt, [Ruling(CHANGE, False, note)]), contract, node.used)
-        runs.end(run, "stopped", note)
+        runs.end(run, "stopped", f"Stopped by {user.username}.")

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from sayso.limits import Amounts
@@ -37,6 +38,7 @@ class Meter:
         self._used = used.model_copy()
         self._began = time.monotonic() - used.time
         self._lock = threading.Lock()
+        self.counting: Callable[[], AbstractContextManager[None]] = nullcontext
 
     @property
     def used(self) -> Amounts:
@@ -48,7 +50,7 @@ class Meter:
 
     def take_turn(self) -> bool:
         """Counts one model call, unless that would pass a limit."""
-        with self._lock:
+        with self.counting(), self._lock:
             if self._used.reached(self.limits, "turns", "tokens", "cost"):
                 return False
             self._used.turns += 1

@@ -17,8 +17,10 @@ logger = logging.getLogger(__name__)
 def sweep() -> None:
     gates.catch_up()
     turns.lapse()
-    granted = Gate.objects.filter(kind="access", state="approved").values_list("origin", flat=True)
-    answered = set(filter(None, map(Run.id_in, granted)))
+    granted = Gate.objects.filter(kind__in=["access", "plan"], state="approved")
+    answered = set(filter(None, map(Run.id_in, granted.values_list("origin", flat=True))))
+    asking = Run.objects.exclude(gate=None).exclude(gate__state__in=UNDECIDED)
+    answered.update(asking.values_list("id", flat=True))
     for model in JOBS.values():
         waiting = model.objects.filter(state=Job.State.WAITING).exclude(gate__state__in=UNDECIDED)
         answered.update(waiting.values_list("run", flat=True))

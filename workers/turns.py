@@ -14,7 +14,7 @@ from sayso.entries import timestamp
 from sayso.errors import BadInput, NotFound, Refused
 from sayso.limits import Amounts
 from sayso.turns import ClaimRequest, Envelope, Handover, Phase
-from workers import attempts, budgets, engine, questions, quotas, runs
+from workers import attempts, budgets, contracts, engine, questions, quotas
 from workers.models import Attempt, Job, Node, Turn
 
 # The rest of the node's time is for the checks and the evaluator.
@@ -95,7 +95,7 @@ def lapse() -> None:
                     why = "No host claimed its turn in 7 days."
                     attempts.pause_any(node, why)
                     Node.objects.filter(pk=pk).update(lease_until=None)
-                    questions.escalate(node, note="no host came", why=why)
+                    questions.escalate(node, budgets.Stop("no host came", why))
                     engine.advance(node.run_id)
 
 
@@ -108,7 +108,7 @@ def find(turn_id: int, agent: str) -> Turn:
 def envelope(turn: Turn, phase: Phase | None = None) -> Envelope:
     attempt, phase = turn.attempt, phase or turn.phase
     node = attempt.node
-    contract = runs.require_contract(node)
+    contract = contracts.read(attempt.contract)
     return Envelope(
         id=str(turn.pk) if turn.pk else None,
         phase=phase,
@@ -120,10 +120,10 @@ def envelope(turn: Turn, phase: Phase | None = None) -> Envelope:
         title=contract.title,
         prompt=blobs.get(attempt.prompt).decode(),
         writes=contract.writes,
-        base=attempt.base,
+        base=attempt.root,
         start=attempt.start,
         expires_at=turn.expires_at,
-        verdicts=attempts.verdicts([attempt], contract)[attempt.number],
+        verdicts=attempts.verdicts([attempt])[attempt.pk],
     )
 
 

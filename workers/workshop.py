@@ -1,11 +1,11 @@
-"""Puts together what one attempt needs, and takes it through making and grading."""
+"""Puts together what one attempt needs, and hands it to whatever does its node's kind of work."""
 
 from pathlib import Path
 
 from ledger import blobs, policies
 from sayso.contracts import Contract
 from sayso.errors import SaysoError
-from workers import bases, bubblewrap, demo, grading
+from workers import bases, bubblewrap, demo, grading, joining, merges, nodes, reading, reviews
 from workers.access import RunHosts
 from workers.attempts import Grade
 from workers.bench import Bench
@@ -16,45 +16,79 @@ from workers.models import Attempt, Node
 from workers.quarantine import Quarantine
 from workers.runners import Runner, require_role
 from workers.sandbox import Sandbox
+from workers.shifts import Shift
 from workers.supervision import Supervisor
+
+_BY_KIND = {
+    "read": reading.read,
+    "plan": reading.plan,
+    "research": reading.research,
+    "verify": reviews.verify,
+    "audit": reviews.audit,
+    "grade": reviews.grade,
+}
 
 
 def take(
     lease: Lease[Node], root: Path, contract: Contract, running: Attempt | None
 ) -> Grade | None:
-    """`running` is an attempt whose work is in, and has no verdicts yet. Returns None if it
+    """`running` is a maker's attempt whose work is in, and has no verdicts yet. Returns None if it
     was offered to a host. Raises SaysoError for a fault in the set-up, and Paused to wait."""
-    node = lease.job
-    project, policy = node.run.project, policies.current().policy
+    node, run = lease.job, lease.job.run
+    project, policy = run.project, policies.current().policy
     number = node.attempts.exclude(state="paused").count() + 1
     tier = (contract.retry_tier if number > 1 else None) or contract.tier
-    role = require_role(policy, contract.role)
-    maker = None if node.run.hosted else Runner(project, policy, contract.role, tier)
-    judge = Runner(project, policy, "evaluator")
+    role, judge = require_role(policy, contract.role), Runner(project, policy, "evaluator")
+    ours = contract.has_agent and not (run.hosted and contract.writer)
+    agent = Runner(project, policy, contract.role, tier) if ours else None
     mirror = Mirror(project)
     repository = Quarantine(root, mirror)
     bases.settle(lease, mirror, repository)
-    trouble, runners = bubblewrap.trouble(), [maker.runner if maker else HOST, judge.runner]
-    if trouble and not demo.runs_only_our_code(runners, project, contract, repository, node.base):
+    runners = [judge.runner, agent.runner if agent else HOST if contract.writer else judge.runner]
+    trouble = bubblewrap.trouble()
+    if trouble and not demo.runs_only_our_code(runners, project, contract, repository, run.base):
         raise SaysoError(trouble)
     bench = Bench(
         project,
         repository,
         Supervisor(lease.meter, RunHosts(lease), lease.check, lease.live),
-        base=node.base,
+        base=run.base,
         setup=contract.setup or project.setup or None,
         hosts=role.hosts,
         sandbox=demo.Unconfined if trouble else Sandbox,
     )
-    making = Making(lease, contract, bench, role)
+    merged = merges.Merge(running.base, []) if running else _merge_inputs(node, repository)
+    shift = Shift(lease, contract, bench, judge, number, merged.commit)
+    if merged.conflicts:
+        return joining.refuse(shift, merged.conflicts)
+    if contract.kind == "join":
+        return joining.join(shift)
+    if agent and contract.kind != "make":
+        return _BY_KIND[contract.kind](shift, agent)
     if running and running.commit:
         repository.receive(blobs.get(running.bundle))
         attempt, failure = running, None
     elif running:
-        attempt, failure = running, making.take_in(running)
-    elif maker:
-        attempt, failure = making.attempt(number, maker)
+        attempt, failure = running, Making(shift, role).take_in(running)
+    elif agent:
+        attempt, failure = Making(shift, role).attempt(agent)
     else:
-        making.offer(number)
+        Making(shift, role).offer()
         return None
-    return Grade(attempt, [failure]) if failure else grading.grade(attempt, contract, bench, judge)
+    return Grade(attempt, [failure]) if failure else grading.grade(shift, attempt)
+
+
+def _merge_inputs(node: Node, repository: Quarantine) -> merges.Merge:
+    before = nodes.before(node)
+    joins = Attempt.objects.filter(node__dependants__node=node, node__kind="join", state="passed")
+    joined = joins.exclude(bundle="").filter(root=node.run.base).order_by("id").last()
+    # What it was shown for a repair is stale once that work is being done again.
+    shown = node.run.nodes.filter(pk__in=set(node.sees) - before, outcome="passed")
+    optional = set(shown.values_list("id", flat=True))
+    return merges.merge(
+        repository,
+        node.run.base,
+        merges.parts(before | optional),
+        optional=optional,
+        likely=joined.bundle if joined else "",
+    )

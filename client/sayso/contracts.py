@@ -2,30 +2,24 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sayso.actions import Title
 from sayso.limits import Limits
-from sayso.paths import Boundary, Pattern
+from sayso.outputs import Shape
+from sayso.paths import Boundary, Pattern, RepositoryPath
 from sayso.policy import Label
-from sayso.roles import Tier
+from sayso.roles import READ_ONLY, Tier
 from sayso.schema import AtLeastOne, Many, Name, OneLine, Strict, Text, shaped
 
 CheckKind = Literal["run", "file", "judge"]
+NodeKind = Literal["make", "read", "plan", "research", "verify", "each", "join", "audit", "grade"]
 _CONDITIONAL = re.compile(
     r"^\s*(#|\[|(if|elif|while|until|test)\b)|\|\||&&\s*($|\{|(echo|printf|exit|continue|break)\b)"
 )
 FINAL_CHECK = "The diff meets the goal and weakens no test or check."
-
-
-def _inside_repository(path: str) -> str:
-    parsed = PurePosixPath(path)
-    if parsed.is_absolute() or ".." in parsed.parts or not parsed.parts:
-        raise ValueError("give a path from the repository's root, such as docs/setup.md")
-    return str(parsed)
 
 
 def _branch(name: str) -> str:
@@ -63,11 +57,11 @@ Labels = Annotated[list[Label], BeforeValidator(_split_labels)]
 
 class Check(Strict):
     run: CheckCommand | None = None
-    file: Annotated[OneLine, Field(max_length=1000), AfterValidator(_inside_repository)] | None = (
-        None
-    )
+    file: RepositoryPath | None = None
     contains: Many[Text] = []
     judge: Text | None = None
+    owner: OneLine | None = None
+    """For an outcome check: the maker that repairs its failure."""
 
     @model_validator(mode="before")
     @classmethod
@@ -97,8 +91,11 @@ class Check(Strict):
         return str(self.judge).strip()
 
 
-class Push(Strict):
+class Commit(Strict):
     branch: Annotated[OneLine, Field(max_length=200), AfterValidator(_branch)] | None = None
+
+
+class Push(Commit):
     remote: (
         Annotated[str, shaped(r"\w[\w.-]{0,99}", "give the name of a remote, such as origin")]
         | None
@@ -106,31 +103,108 @@ class Push(Strict):
 
 
 class Step(Strict):
-    push: Annotated[Push, BeforeValidator(lambda value: value or {})]
+    push: Push | None = None
+    commit: Commit | None = None
+    effect: Name | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_bare(cls, value: object) -> object:
+        if not isinstance(value, dict):
+            return value
+        return {k: {} if v == "" and k != "effect" else v for k, v in value.items()}
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        if [self.push, self.commit, self.effect].count(None) != 2:
+            raise ValueError("a step has exactly one of `push`, `commit` and `effect`")
+        return self
+
+    @property
+    def branch(self) -> str | None:
+        return given.branch if (given := self.push or self.commit) else None
 
 
-class Draft(Strict):
-    """What a file says, before routing and the project's defaults."""
+Checks = Annotated[list[Check], Field(max_length=200)]
+Steps = Annotated[list[Step], Field(max_length=20)]
 
+
+class Work(Strict):
     title: Title
     goal: Text
-    label: Labels = []
     writes: AtLeastOne[Pattern] | None = None
     protect: Many[Pattern] = []
     setup: Command | None = None
-    checks: Annotated[list[Check], Field(max_length=200)] = []
+    checks: Checks = []
+    output: Shape | None = None
     limits: Limits = Limits()
     role: Name = "maker"
     skills: Many[Name] = []
     tier: Tier | None = None
     retry_tier: Tier | None = None
-    then: Annotated[list[Step], Field(max_length=20)] = [Step(push=Push())]
 
 
-class Contract(Draft):
-    """What is frozen when the work is accepted. Its last check is always Sayso's own."""
+class Draft(Work):
+    """What a file says of a single task, before routing and the project's defaults."""
 
+    label: Labels = []
+    answer: Text | None = None
+    """For a planner: the answer to its one question."""
+    then: Steps = [Step(push=Push())]
+
+
+class Contract(Work):
+    """What is frozen for one node. A maker's last check is always Sayso's own."""
+
+    kind: NodeKind
+    checks: list[Check] = []
     policy_protect: list[str]
+    context: str = ""
+    """The goal of the whole graph."""
+    answer: str | None = None
+    needs: dict[str, list[str]] = {}
+    when: dict[str, list[str]] = {}
+    parts: list[str] = []
+    """Nodes that it waits for, and goes on without if they do not pass."""
+    alternatives: dict[str, list[str]] = {}
+    """For a node that it needs, those on other routes that will do instead."""
+    may_fail: bool = False
+    """Its failure picks a route, and is not put to a person."""
+    owner: str | None = None
+    each: str | None = None
+    repeat: bool = False
+    feeds: list[str] = []
+    """The `each` nodes whose makers get their paths from its output."""
+    item: Any = None
+    """For a node that discovery added."""
+    commands: list[Check] = []
+    outcomes: list[Check] = []
+
+    @property
+    def works_as(self) -> NodeKind:
+        """For an `each` node, the kind of the nodes that it adds."""
+        return self.kind if not self.each else "read" if self.role in READ_ONLY else "make"
+
+    @property
+    def writer(self) -> bool:
+        return self.works_as == "make"
+
+    @property
+    def has_agent(self) -> bool:
+        return self.kind not in ("join", "each")
+
+    @property
+    def required(self) -> list[str]:
+        named = [*self.needs, *self.when, *filter(None, [self.each])]
+        return list(dict.fromkeys(name.partition(".")[0] for name in named))
+
+    @property
+    def sources(self) -> list[str]:
+        return list(dict.fromkeys([*self.required, *self.parts]))
+
+    def routed_on_failure(self, *, once: bool = True) -> Self:
+        limits = self.limits.model_copy(update={"attempts": 1}) if once else self.limits
+        return self.model_copy(update={"may_fail": True, "limits": limits})
 
     def boundary(self, links: Mapping[str, str]) -> Boundary:
         return Boundary(self.writes, [self.policy_protect, self.protect], links)

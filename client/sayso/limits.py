@@ -12,6 +12,8 @@ from sayso.schema import Strict, explain
 SPENT = ("attempts", "time", "turns", "tokens", "cost")
 """These add up over a round. The others are peaks, and bound each command."""
 PEAKS = ("memory", "processes", "output")
+COUNTS = ("workers", "concurrency", "waves", "retries", "depth", "rounds")
+"""These bound a whole graph, which also has its own time, turns, tokens and cost."""
 
 _NUMBER = r"\d[\d,]{0,12}(?:\.\d{1,4})?\s?[km]?"
 _COUNTED = re.compile(
@@ -57,6 +59,21 @@ class Limits(Strict):
     memory: Size = ByteSize(4 * 10**9)
     processes: Count = 512
     output: Size = ByteSize(50 * 10**6)
+
+
+class GraphLimits(Strict):
+    """For all of a graph's nodes together, the nested and the discovered too."""
+
+    workers: Annotated[int, Field(ge=1, le=1000)] = 30
+    concurrency: Attempts = 4
+    waves: Attempts = 3
+    retries: Annotated[int, Field(ge=0, le=1000)] = 10
+    depth: Annotated[int, Field(ge=1, le=5)] = 3
+    rounds: Attempts = 3
+    time: Seconds = 4 * 3600
+    turns: Count = 2000
+    tokens: Count = 200_000_000
+    cost: Dollars = 100
 
 
 class Budget(Strict):
@@ -117,3 +134,19 @@ class Amounts(BaseModel):
     def reached(self, limits: "Amounts", *names: str) -> str | None:
         """The first of these whose limit is used up."""
         return next((n for n in names if (getattr(self, n) or 0) >= getattr(limits, n)), None)
+
+
+class Totals(Amounts):
+    """For a whole run. A single task has none of a graph's counts."""
+
+    workers: int | None = None
+    concurrency: int | None = None
+    waves: int | None = None
+    retries: int | None = None
+    depth: int | None = None
+    rounds: int | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of a run's limits, those that it has."""
+        return (*COUNTS, *SPENT[1:]) if self.workers else (*SPENT, *PEAKS)

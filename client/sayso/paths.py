@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import Annotated
 
 from pathspec import GitIgnoreSpec
@@ -35,7 +36,20 @@ def _usable(pattern: str) -> str:
     raise ValueError("this is not a gitignore-style pattern that can match a file")
 
 
+def _inside_repository(path: str) -> str:
+    parsed = PurePosixPath(path)
+    if parsed.is_absolute() or ".." in parsed.parts or not parsed.parts:
+        raise ValueError("give a path from the repository's root, such as docs/setup.md")
+    return str(parsed)
+
+
+def is_file_path(text: str) -> bool:
+    """One file's path, written plainly: not a folder or a pattern."""
+    return len(text) < 200 and not re.search(r"[\\*?\x00-\x1f]|(^|/)\.{0,2}(/|$)", text)
+
+
 Pattern = Annotated[OneLine, Field(max_length=500), AfterValidator(_usable)]
+RepositoryPath = Annotated[OneLine, Field(max_length=1000), AfterValidator(_inside_repository)]
 
 
 class Boundary:
@@ -68,9 +82,10 @@ class Boundary:
         guarded = TESTS if exists else _TEST_HOOKS
         if guarded.match_file(path) and not self._named_tests.match_file(path):
             return "is part of the existing tests, and `writes` does not name it"
-        if self._excepted.match_file(path) or not self._writes.match_file(path):
-            return "is outside `writes`"
-        return None
+        return None if self.covers(path) else "is outside `writes`"
+
+    def covers(self, path: str) -> bool:
+        return self._writes.match_file(path) and not self._excepted.match_file(path)
 
 
 def _spec(patterns: Iterable[str]) -> GitIgnoreSpec:
@@ -85,3 +100,42 @@ def _names_tests(pattern: str) -> bool:
     """`tests/` and `*.test.ts` name tests. `src/` and `*.py` merely cover some."""
     sample = pattern.replace("*", "x").strip("/")
     return TESTS.match_file(sample) or TESTS.match_file(sample + "/x")
+
+
+class Reach:
+    """What `writes` covers, for telling before any work whether two nodes could write one path.
+    It does not count `docs/README.md` as shared by `docs/` and `README.md`, which nobody means.
+    The join finds whatever this lets through."""
+
+    def __init__(self, writes: Sequence[str] | None) -> None:
+        patterns = [pattern for pattern in writes or ["*"] if not pattern.startswith("!")]
+        self._covers = Boundary(writes, [], {}).covers
+        self._samples = [_sample(pattern) for pattern in patterns]
+        self._globs = [p.rpartition("/")[2] for p in patterns if "*" in p.rpartition("/")[2]]
+        self._stems = [pattern.rstrip("/*") for pattern in patterns]
+        self._patterns = patterns
+
+    def shared_with(self, other: "Reach") -> str | None:
+        """A path that both cover, if one can be found."""
+        for one, two in ((self, other), (other, self)):
+            paths = [*one._samples]
+            for glob in two._globs:
+                paths += [f"{_sample(stem)}/{_sample(glob)}".lstrip("/") for stem in one._stems]
+                paths += [_sample(p.replace("*", _sample(glob))) for p in one._patterns]
+            for path in paths:
+                if two._covers(path) and one._covers(path):
+                    return path
+        return None
+
+
+def only(path: str) -> str:
+    """The pattern for just this path."""
+    return "/" + re.sub(r"[\[\] ,]", r"\\\g<0>", path)
+
+
+def _sample(pattern: str) -> str:
+    """A path that the pattern matches."""
+    plain = re.sub(
+        r"\*+|\?", "x", re.sub(r"\[([^!^\]])[^\]]*\]", r"\1", pattern.replace("**/", ""))
+    )
+    return plain.lstrip("/") + "x" * plain.endswith("/")

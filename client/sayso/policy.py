@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from sayso.actions import QUESTION_KINDS
+from sayso.actions import QUESTION_KINDS, Target
 from sayso.documents import Yaml
 from sayso.durations import Seconds
 from sayso.matching import Match
 from sayso.paths import Pattern
-from sayso.roles import BUILT_IN, ModelName, Role, Tier
-from sayso.schema import Many, Name, OneLine, Strict, shaped
+from sayso.roles import BUILT_IN, Host, ModelName, Role, Tier
+from sayso.schema import Many, Name, OneLine, Strict, Text, shaped
 
 Effect = Literal["allow", "ask", "deny"]
 Risk = Literal["routine", "high"]
@@ -98,12 +98,25 @@ class Quota(Strict):
     open_gates: Annotated[int, Field(ge=1, le=100_000)] = 10
 
 
+class Operation(Strict):
+    """A command that a run may ask to have run on its result, as an effect."""
+
+    kind: Literal["deploy", "publish", "send", "merge", "delete", "payment"]
+    target: Target
+    run: Annotated[Text, Field(max_length=30_000)]
+    secrets: Many[Annotated[str, shaped(r"[A-Za-z_][A-Za-z0-9_]*", "give a variable's name")]] = []
+    """Variables in the worker's environment, which no other command is given."""
+    hosts: Many[Host] = []
+    time: Seconds = 600
+
+
 class Policy(Strict):
     rules: list[Rule] = []
     routes: dict[Label, Route] = {}
     protect: Many[Pattern] = []
     protected_branches: Many[OneLine] = []
     roles: dict[Name, Role] = {}
+    effects: dict[Name, Operation] = {}
     quotas: dict[_Agents, Quota] = {}
     tiers: dict[
         Literal["claude", "codex", "opencode", "gemini", "cursor", "executable"],

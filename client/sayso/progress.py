@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sayso.limits import SPENT
+from sayso.limits import PEAKS
 from sayso.moves import UNDECIDED
 from sayso.text import shorten, visible
 from sayso.wire import LIVE_RUN, RunView, VerdictView
@@ -19,11 +19,15 @@ def _lines(run: RunView) -> Iterator[tuple[str, str]]:
     for node in run.nodes:
         for attempt in node.attempts:
             key = f"{node.name} {attempt.number}"
-            yield key, f"  Attempt {attempt.number}"
+            # Nodes run side by side, so each of a graph's lines says whose it is.
+            whose = f"{node.name}: " if len(run.nodes) > 1 else ""
+            yield key, f"  {whose}{'attempt' if whose else 'Attempt'} {attempt.number}"
             for call in attempt.refused:
                 yield f"{key} {call}", f"    refused  {shorten(call, 140)}"
             for verdict in attempt.verdicts:
-                yield f"{key} {verdict.id}", verdict_line(verdict)
+                yield f"{key} {verdict.id}", verdict_line(verdict, whose)
+        if node.state == "skipped":
+            yield f"{node.name} skipped", f"  {node.name}: skipped. {node.next}"
     if run.pause:
         yield run.pause, f"  Paused. {run.pause}"
     for gate in run.gates:
@@ -38,15 +42,30 @@ def _lines(run: RunView) -> Iterator[tuple[str, str]]:
         if gate.outcome:
             yield f"outcome {gate.id}", f"  {name} {gate.outcome.status}: {gate.outcome.detail}"
     if run.state not in LIVE_RUN:
+        if run.rubric:
+            failed = "".join(f"\n    fail  {shorten(m.text, 100)}" for m in run.rubric.failed)
+            yield "rubric", f"  The rubric: {run.rubric} pass.{failed}"
         yield "end", f"Run {run.id} is {run.state}. {run.note}"
         yield "use", f"Used: {use(run)}."
 
 
-def verdict_line(verdict: VerdictView) -> str:
+def verdict_line(verdict: VerdictView, whose: str = "") -> str:
     number = f"{verdict.id}. " if verdict.id else ""
-    line = f"    {verdict.verdict}  {number}{shorten(verdict.check, 100)}"
+    line = f"    {verdict.verdict}  {whose}{number}{shorten(verdict.check, 100)}"
     tail = verdict.evidence.strip().split("\n")[-6:] if verdict.verdict == "fail" else []
     return line + "".join(f"\n          {shorten(row, 160)}" for row in tail if row)
+
+
+def checkpoint(run: RunView) -> list[str]:
+    """A table from which someone new to the run can tell what is done, and what comes next."""
+    rows = [("NODE", "STATE", "ATTEMPTS", "COMMIT", "NEEDS", "NEXT")]
+    for node in run.nodes:
+        made = [attempt for attempt in node.attempts if attempt.state != "paused"]
+        commit = (made[-1].commit if made else None) or "-"
+        needs = shorten(", ".join(node.needs), 30) or "-"
+        rows.append((node.name, node.state, str(len(made)), commit[:7], needs, node.next or "-"))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [visible("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows]
 
 
 def use(run: RunView) -> str:
@@ -54,5 +73,6 @@ def use(run: RunView) -> str:
     return ", ".join(
         f"{name} {used.describe(name)}"
         + (f" of {limits.describe(name)}" * (getattr(used, name) is not None))
-        for name in SPENT
+        for name in limits.names
+        if name not in PEAKS
     )

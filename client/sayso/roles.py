@@ -10,7 +10,7 @@ from sayso.schema import AtLeastOne, Many, Name, OneLine, Strict, Text, shaped
 Tier = Literal["cheap", "standard", "strong"]
 Tool = Literal["read", "edit", "shell"]
 TIERS: tuple[Tier, ...] = ("cheap", "standard", "strong")
-READ_ONLY = frozenset({"evaluator", "planner", "researcher"})
+READ_ONLY = frozenset({"evaluator", "planner", "reader", "researcher"})
 
 
 def _absolute(path: str) -> str:
@@ -52,5 +52,6 @@ BUILT_IN = {
     "planner": Role(
         instructions="Map the repository, and propose the least work that meets the goal."
     ),
+    "reader": Role(instructions="Answer from what you read, and do not guess."),
     "researcher": Role(instructions="Answer from sources, and quote the evidence for each claim."),
 }

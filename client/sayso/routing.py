@@ -5,13 +5,14 @@ from pathlib import PurePath
 
 from pydantic import BaseModel
 
-from sayso.contracts import FINAL_CHECK, Check, Contract, Draft, Labels
+from sayso.contracts import Check, Contract, Draft, Labels
 from sayso.documents import Document, Yaml
 from sayso.errors import BadInput
+from sayso.flattening import Flattening
+from sayso.graphs import Graph, GraphDraft
 from sayso.issues import Issue
 from sayso.policy import Policy, Route
 from sayso.proofs import read_proofs
-from sayso.roles import READ_ONLY
 from sayso.schema import suggest
 from sayso.text import shorten
 
@@ -36,9 +37,14 @@ class _Labelled(BaseModel):
 class Plan(BaseModel):
     route: Route
     why: str
-    draft: Draft
-    contract: Contract | None = None
+    title: str
+    label: list[str]
+    graph: Graph | None = None
     """Present exactly when the route is `maker`."""
+
+    @property
+    def contract(self) -> Contract | None:
+        return self.graph.nodes[self.graph.result] if self.graph else None
 
 
 def plan(
@@ -58,26 +64,21 @@ def plan(
         issue.data = {key: issue.data[key] for key in ("title", "goal", "label")}
     elif issue:
         _refuse_faults(issue, policy.all_routes)
-    draft = document.validate(Draft)
-    if draft.role in READ_ONLY or policy.role(draft.role) is None:
-        makers = ", ".join(sorted({"maker", *policy.roles} - READ_ONLY))
-        raise document.error(("role",), f"the policy's roles that can write are: {makers}")
-    checks = draft.checks or ([Check(run=command) for command in defaults.checks] if issue else [])
-    if route == "maker" and not checks:
-        if not issue:
-            raise document.error(("checks",), "give at least one, such as `- run: make test`")
+    draft: Draft | GraphDraft = (
+        document.validate(GraphDraft) if "nodes" in document.data else document.validate(Draft)
+    )
+    if issue and not draft.checks:
+        draft = draft.model_copy(update={"checks": [Check(run=c) for c in defaults.checks]})
+    if route == "maker" and issue and not draft.checks:
         route, why = "scope", "It lists no proof, and the project has no default checks."
     if route == "maker" and issue and issue.unread_budget and not scope:
         budget = shorten(issue.unread_budget, 200)
         route, why = "scope", f"Its budget, “{budget}”, cannot be read as limits."
-    if route != "maker":
-        return Plan(route=route, why=why, draft=draft)
-    frozen = {
-        "checks": [*checks, Check(judge=FINAL_CHECK)],
-        "policy_protect": policy.all_protected,
-    }
-    document.data = dict(draft) | frozen
-    return Plan(route=route, why=why, draft=draft, contract=document.validate(Contract))
+    planned = Plan(route=route, why=why, title=draft.title, label=draft.label)
+    if route == "maker":
+        flat = Flattening(document, policy)
+        planned.graph = flat.graph(draft) if isinstance(draft, GraphDraft) else flat.task(draft)
+    return planned
 
 
 def _refuse_faults(issue: Issue, routes: Mapping[str, Route]) -> None:

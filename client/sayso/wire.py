@@ -8,13 +8,14 @@ from pydantic import BaseModel, Field
 
 from sayso.actions import Action, Brief
 from sayso.canonical import MAX_BYTES
-from sayso.limits import Amounts, Budget
+from sayso.findings import Scorecard
+from sayso.limits import Budget, Totals
 from sayso.moves import Choice, Outcome, State
 from sayso.policy import Effect, Risk
 from sayso.schema import Name, OneLine, Strict
 from sayso.text import shorten, visible
 
-RunState = Literal["running", "waiting", "done", "capped", "rejected", "stopped"]
+RunState = Literal["running", "waiting", "done", "measured", "capped", "rejected", "stopped"]
 LIVE_RUN = frozenset({"running", "waiting"})
 
 
@@ -42,11 +43,16 @@ class OutcomeRequest(Strict):
     detail: str | None = None
 
 
-class RunRequest(Strict):
+class FileRequest(Strict):
     filename: Annotated[OneLine, Field(max_length=1000)]
     """Its ending says whether `source` is YAML or Markdown, and errors name it."""
     source: Annotated[str, Field(max_length=MAX_BYTES)]
+
+
+class RunRequest(FileRequest):
     project: Name | None = None
+    measure: bool = False
+    """Grade once, repair nothing, and act on nothing."""
     turns: bool = False
     """Its makers are the submitter's own agent, which takes cooperative turns."""
 
@@ -122,6 +128,8 @@ class VerdictView(BaseModel):
     seconds: float
     before: Literal["pass", "fail"] | None
     """What the same check gave on the base commit."""
+    entry: int
+    """Its index in the ledger."""
 
 
 class AttemptView(BaseModel):
@@ -135,7 +143,14 @@ class AttemptView(BaseModel):
 
 class NodeView(BaseModel):
     name: str
+    kind: str
     state: str
+    """blocked, running, waiting, passed, failed, skipped, unusable_output, not_run or its run's."""
+    needs: list[str]
+    next: str
+    """What it waits for, in words."""
+    result: Any
+    """Its typed output, claims, findings or proposal."""
     attempts: list[AttemptView]
 
 
@@ -152,8 +167,10 @@ class RunSummary(BaseModel):
 class RunView(RunSummary):
     nodes: list[NodeView]
     gates: list[GateView]
-    limits: Amounts
-    observed: Amounts
+    limits: Totals
+    observed: Totals
+    rubric: Scorecard | None
+    """As the latest grading left it."""
     pause: str
     """Why nothing is being done just now, if that is not a gate."""
     cursor: int

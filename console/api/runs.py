@@ -3,7 +3,7 @@ from django.http import HttpResponse
 from ninja import Router
 from ninja.responses import codes_4xx
 
-from console import feed
+from console import feed, reports
 from console.api.replies import (
     AgentRequest,
     Before,
@@ -13,11 +13,20 @@ from console.api.replies import (
     reply,
     returns,
 )
-from ledger import agents, blobs
+from ledger import agents, blobs, gates, records
 from sayso.errors import NotFound
 from sayso.routing import Plan
-from sayso.wire import LIVE_RUN, BatchRequest, Problem, RunRequest, RunSummary, RunView
-from workers import engine, projects, runs
+from sayso.wire import (
+    LIVE_RUN,
+    BatchRequest,
+    FileRequest,
+    GateView,
+    Problem,
+    RunRequest,
+    RunSummary,
+    RunView,
+)
+from workers import amendments, engine, projects, results, runs
 from workers.history import History
 from workers.models import Attempt, Project, Run
 
@@ -38,7 +47,8 @@ def _view(request: AgentRequest, run_id: int) -> RunView:
     history = History(run_id)
     return RunView(
         **dict(_summary(request, history.run)),
-        nodes=[history.node_view],
+        nodes=[told.view for told in history.nodes],
+        rubric=history.card,
         gates=[gate_view(request, record) for record in history.gates],
         limits=history.progress.limits,
         observed=history.progress.observed,
@@ -50,7 +60,7 @@ def _view(request: AgentRequest, run_id: int) -> RunView:
 def _submit(request: AgentRequest, batch: BatchRequest) -> list[RunView]:
     by = agents.requester(request.auth, "push")
     items = [
-        engine.Submission(projects.find(r.project), r.filename, r.source, r.turns)
+        engine.Submission(projects.find(r.project), r.filename, r.source, r.turns, r.measure)
         for r in batch.runs
     ]
     return [_view(request, run.pk) for run in engine.submit(items, by=by, budget=batch.budget)]
@@ -108,8 +118,24 @@ def get_run(
 
 @router.get("/runs/{int:run_id}/bundle", response={codes_4xx: Problem})
 def bundle(request: AgentRequest, run_id: int) -> HttpResponse:
-    """The run's latest commit, as a git bundle with the ref `result`."""
-    attempt = Attempt.objects.filter(node__run=_find(request, run_id)).exclude(commit="").last()
+    """A graph's joined result, or else the latest commit: a git bundle with the ref `result`."""
+    made = Attempt.objects.filter(node__run=(run := _find(request, run_id))).exclude(commit="")
+    passed = results.product(run) if run.limits else None
+    attempt = passed or made.order_by("started").last()
     if attempt is None:
         raise NotFound(f"Run {run_id} has made no commit yet.")
     return HttpResponse(blobs.get(attempt.bundle), "application/x-git-bundle")
+
+
+@router.get("/runs/{int:run_id}/report.{form}", response={codes_4xx: Problem})
+def report(request: AgentRequest, run_id: int, form: reports.Form) -> HttpResponse:
+    """The run's report, made from the record, as Markdown or as one self-contained page."""
+    return reports.download(_find(request, run_id).pk, form)
+
+
+@router.post("/runs/{int:run_id}/rubric", response=returns(GateView, 201))
+def propose_rubric(request: AgentRequest, run_id: int, body: FileRequest) -> HttpResponse:
+    """Ask a person to replace a graph's outcome checks with the `checks` in this YAML."""
+    agents.requester(request.auth, "push")
+    gate = amendments.propose(_find(request, run_id).pk, body.filename, body.source)
+    return reply(gate_view(request, records.of(gates.present(gate))), 201)

@@ -1,32 +1,51 @@
 """What a run adds to the page of a gate that Sayso itself opened for it."""
 
+import json
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
-from ledger import blobs, policies
+from console.drawings import Drawing
+from ledger import blobs, policies, records
 from ledger.records import Record
+from sayso import outlines
+from sayso.contracts import Check
 from sayso.errors import BadInput
-from sayso.limits import SPENT, Amounts
+from sayso.findings import Scorecard
+from sayso.graphs import GRADE, JOIN, Graph
+from sayso.limits import SPENT, Amounts, Totals
 from sayso.routing import Scope
 from sayso.story import Story
 from sayso.wire import VerdictView
-from workers import runs
+from workers import repairs, runs
 from workers.history import History, Tried
 from workers.models import Run
 
-_VERBS = {"human_only": "Mark handled", "scope": "Start the run", "access": "Allow this host"}
+_VERBS = {
+    "plan": "Start this plan",
+    "conflict": "Settle it",
+    "human_only": "Mark handled",
+    "scope": "Start the run",
+    "access": "Allow this host",
+}
 
 
 class RunReview:
     def __init__(self, record: Record, run_id: int) -> None:
         self.history = History(run_id)
-        self._action = record.action
+        self._action, self._opened = record.action, record.story.opening.index
         self.details = record.facts.details
+        self.accepted = json.loads(record.answer or b"{}").get("accepted", [])
+
+    @property
+    def _turns(self) -> list[Tried]:
+        told = self.history.by_name.get(self.details.get("node", ""))
+        return told.turns if told else []
 
     @property
     def turn(self) -> Tried | None:
-        """The attempt that this gate is about. For a push, it is the one that made the commit."""
-        for turn in self.history.turns:
+        """The attempt that this gate is about. For an effect, the one that made the commit."""
+        for turn in self._turns:
             if turn.attempt.number == self.details.get("attempt"):
                 commit = self._action.params.get("commit", turn.attempt.commit)
                 return turn if commit == turn.attempt.commit else None
@@ -35,18 +54,59 @@ class RunReview:
     @property
     def earlier_failures(self) -> list[tuple[int, VerdictView]]:
         """The first failed verdict of each attempt before that one."""
-        turns = self.history.turns[: (self.details.get("attempt") or 1) - 1]
+        turns = self._turns[: (self.details.get("attempt") or 1) - 1]
         failed = ((t, [v for v in t.verdicts if v.verdict == "fail"]) for t in turns)
         return [(turn.attempt.number, verdicts[0]) for turn, verdicts in failed if verdicts]
 
     @property
+    def card(self) -> Scorecard | None:
+        """The grading that this gate is about: the last one before it opened."""
+        grader = self.history.by_name.get(GRADE)
+        if grader is None or not self.turn or self.details["node"] not in (JOIN, GRADE):
+            return None
+        span = range(self.turn.attempt.started, self._opened)
+        graded = [t.attempt for t in grader.turns if t.attempt.result and t.attempt.started in span]
+        return Scorecard.model_validate_json(blobs.get(graded[-1].result)) if graded else None
+
+    @property
     def verb(self) -> str | None:
         """The button names its consequence."""
-        if self._action.kind == "escalation":
-            return (
-                "Approve one more round" if "node" in self._action.params else "Ask to push again"
-            )
-        return _VERBS.get(self._action.kind)
+        kind, params = self._action.kind, self._action.params
+        if kind == "escalation":
+            return "Approve one more round" if "node" in params else "Ask for it again"
+        return "Change the rubric" if "replaces" in params else _VERBS.get(kind)
+
+    @property
+    def graph_limits(self) -> str:
+        raised = Totals(**self._action.params["graph_limits"])
+        return ", ".join(f"{name} {raised.describe(name)}" for name in raised.model_fields_set)
+
+    @property
+    def owners(self) -> list[str]:
+        """The nodes that an approval sends work back to."""
+        return list(repairs.of(self.turn.attempt)) if self.turn else []
+
+    @cached_property
+    def plan(self) -> Graph:
+        """From the bytes that the action's digest covers."""
+        return runs.read_graph(self._action.params["graph"])
+
+    @property
+    def replaced(self) -> list[Check]:
+        return runs.read_graph(self._action.params["replaces"]).nodes[GRADE].outcomes
+
+    @property
+    def drawing(self) -> Drawing:
+        return Drawing(self.plan.nodes)
+
+    @property
+    def outline(self) -> list[outlines.Row]:
+        return list(outlines.of_graph(self.plan))
+
+    @property
+    def node_outlines(self) -> list[tuple[str, str, list[outlines.Row]]]:
+        nodes = self.plan.nodes.items()
+        return [(n, c.goal, list(outlines.of_node(c))) for n, c in nodes if n not in (JOIN, GRADE)]
 
     @property
     def limits(self) -> str:
@@ -69,6 +129,9 @@ class RunReview:
 
 def answer(story: Story, posted: Mapping[str, Any]) -> dict[str, Any] | None:
     """What an approval supplies. It is tried first, so that an approval always starts the run."""
+    if story.ours and story.opened.kind == "conflict":
+        items = range(1, len(records.of(story).action.params["items"]) + 1)
+        return {"accepted": [number for number in items if posted.get(f"accept-{number}") == "yes"]}
     if not (story.ours and story.opened.kind == "scope"):
         return None
     if not posted.get("label"):

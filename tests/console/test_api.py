@@ -69,7 +69,7 @@ def test_every_call_needs_a_token_and_a_session_is_not_one(ben, agent_with):
     paths = ben.get("/api/v1/openapi.json").json()["paths"]
     assert {"/api/v1/gates", "/api/v1/runs", "/api/v1/turns"} < paths.keys()
     for path, methods in paths.items():
-        url = re.sub(r"\{\w+_id\}", "1", path)
+        url = re.sub(r"\{\w+_id\}", "1", path).replace("{form}", "md")
         for method in methods:
             for client in (ben, agent_with("sayso_wrong").client):
                 problem(client.generic(method, url), 401)

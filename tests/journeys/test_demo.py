@@ -39,7 +39,7 @@ def test_the_demo(checkout, tmp_path, open_page):
             page.get_by_role("button", name=button).click()
             expect(page.get_by_text("You approved")).to_be_visible()
 
-        expect(rows).to_have_count(6)
+        expect(rows).to_have_count(7)
         review("Round discounts", "attempt 1 of 2")
         review("Possible token leak", "no agent started")
         review("Refund €1,240.00", "payment")
@@ -58,6 +58,18 @@ def test_the_demo(checkout, tmp_path, open_page):
         review("Make the price list", "scope")
         press("Start the run")
         review("Make the price list", "2 of 2 checks")
+
+        review("Get ready for the sale", "plan")
+        press("Start this plan")
+        review("Get ready for the sale", "10 of 10 criteria")
+        expect(page.get_by_text("Attempt 1 failed check 1")).to_be_visible()
+        page.get_by_role("link", name="run 6", exact=True).click()
+        for node, made in (
+            ("cap", "1 attempt"),
+            ("clearance", "2 attempts"),
+            ("docs", "1 attempt"),
+        ):
+            expect(page.locator(f"#graph a[href^='?node={node}#']")).to_contain_text(made)
         assert "ERROR" not in demo.log.read_text()
     assert not shop.parent.exists()
     assert not site.home.exists()

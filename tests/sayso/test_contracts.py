@@ -37,12 +37,16 @@ def test_a_contract_is_read_as_written_and_ends_with_saysos_own_check():
         FINAL_CHECK,
     ]
     assert (contract.limits.attempts, contract.limits.time, contract.setup) == (3, 600, "npm ci")
-    assert contract.then[0].push.branch == "agent/docs-setup"
+    assert plan(FULL).graph.then[0].step.push.branch == "agent/docs-setup"
 
 
 def test_defaults():
     contract = plan(HEAD + CHECK).contract
-    assert (contract.limits.attempts, contract.setup, len(contract.then)) == (2, None, 1)
+    assert (contract.limits.attempts, contract.setup, plan(HEAD + CHECK).graph.then[0].kind) == (
+        2,
+        None,
+        "push",
+    )
 
 
 @pytest.mark.parametrize("text", ["\ufeff" + FULL, FULL.replace("\n", "\r\n"), f"---\n{FULL}---\n"])

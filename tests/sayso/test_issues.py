@@ -49,7 +49,7 @@ def checks(text, **options):
 )
 def test_an_issue_as_people_write_it(text):
     contract = plan(text).contract
-    assert (contract.title, contract.label) == ("Café: set-up", ["docs"])
+    assert (contract.title, plan(text).label) == ("Café: set-up", ["docs"])
     assert contract.goal.startswith("Say how to start.")
     assert (contract.limits.attempts, contract.limits.time) == (3, 600)
     assert checks(text) == [

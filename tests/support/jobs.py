@@ -19,7 +19,7 @@ class Job:
         projects.save(self.project, actor="operator")
         self.submit(issue, **contract)
 
-    def submit(self, issue=None, hosted=False, **contract):
+    def submit(self, issue=None, hosted=False, measure=False, **contract):
         contract = {
             "title": "Do it",
             "goal": "Do it well.",
@@ -27,7 +27,7 @@ class Job:
             **contract,
         }
         name, source = ("issue.md", issue) if issue else ("task.yaml", json.dumps(contract))
-        item = engine.Submission(self.project, name, source, hosted)
+        item = engine.Submission(self.project, name, source, hosted, measure)
         self.id = engine.submit([item], by=acts.BOT)[0].pk
         return self
 
@@ -65,6 +65,18 @@ class Job:
         """Such as ["0 pass, 1 fail"]: one string for each attempt."""
         turns = self.history.turns
         return [", ".join(f"{v.id} {v.verdict}" for v in turn.verdicts) for turn in turns]
+
+    @property
+    def nodes(self):
+        """Such as {"api": "passed 2"}: each node's state, and how many attempts it made."""
+        return {told.name: f"{told.state} {len(told.made)}" for told in self.history.nodes}
+
+    def prompt(self, node, attempt=-1):
+        return blobs.get(self.history.by_name[node].made[attempt].attempt.prompt).decode()
+
+    @property
+    def marks(self):
+        return {mark.id: mark.verdict for mark in self.history.card.marks}
 
     def evidence(self, check, attempt=1):
         return next(v.evidence for v in self.history.turns[attempt - 1].verdicts if v.id == check)

@@ -67,7 +67,7 @@ def test_any_executable_can_call_a_model_and_never_sees_the_key(job, model):
 
 def test_a_reply_streams(job, model):
     def until_seen():
-        services.eventually(lambda: "message_start" in run.history.node.live)
+        services.eventually(lambda: "message_start" in run.history.main.node.live)
         connection.close()
 
     model.script = lambda _: [{"text": "Hello", "between": until_seen}]

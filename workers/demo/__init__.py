@@ -33,6 +33,8 @@ def runs_only_our_code(
     return (
         set(runners) == {str(WORKER)}
         and not (contract.setup or project.setup or project.env)
+        and contract.kind != "verify"
+        and not contract.commands
         and all(check.run == CHECK for check in contract.numbered("run").values())
         and repository.tree(base).keys() == ours.keys()
         and all(repository.file(base, path) == content for path, content in ours.items())

@@ -50,12 +50,48 @@ def add_sku(prompt: str) -> str:
     return "The price list now shows each item's SKU."
 
 
+def write_test(name: str, module: str, call: str, expected: int) -> None:
+    Path(f"tests/test_{name}.py").write_text(
+        f"from unittest import TestCase\n\nfrom shop.{module} import {call.partition('(')[0]}\n\n\n"
+        f"class {name.title()}Test(TestCase):\n"
+        f"    def test_{name}(self):\n"
+        f"        self.assertEqual({call}, {expected})\n"
+    )
+
+
+def cap_discounts(prompt: str) -> str:
+    replace("shop/prices.py", "(100 - percent)", "(100 - min(percent, 50))")
+    write_test("cap", "prices", "discounted(1000, 90)", 500)
+    return "No discount now goes past 50%."
+
+
+def price_clearance(prompt: str) -> str:
+    if "With all the work merged" in prompt:
+        replace("shop/clearance.py", "from shop.prices import discounted\n\n\n", "")
+        replace("shop/clearance.py", "discounted(cents, 70)", "cents * 30 // 100")
+        return "Clearance went through discounted(), which is now capped. It has its own price."
+    Path("shop/clearance.py").write_text(
+        "from shop.prices import discounted\n\n\n"
+        "def clearance(cents):\n    return discounted(cents, 70)\n"
+    )
+    write_test("clearance", "clearance", "clearance(1000)", 300)
+    return "Clearance items are 70% off."
+
+
+def document_cap(prompt: str) -> str:
+    replace("README.md", "TODO: setup", "Discounts stop at 50%.\n\nTODO: setup")
+    return "The README now gives the cap."
+
+
 def make(prompt: str) -> str:
     scripts = {
         "# Round discounts to the nearest cent": round_discounts,
         "# Document local setup": document_setup,
         "# Retry uploads on 503": retry_uploads,
         "# Make the price list clearer": add_sku,
+        "# Cap discounts": cap_discounts,
+        "# Price clearance items": price_clearance,
+        "# Document the cap": document_cap,
     }
     script = scripts.get(prompt.partition("\n")[0])
     return script(prompt) if script else "I have no script for this, so I changed nothing."
@@ -67,6 +103,10 @@ def evaluate(prompt: str) -> str:
     evidence = (
         f"Scripted evaluator: the diff removes {len(removed)} assertions. It judges nothing else."
     )
+    if os.environ["SAYSO_ANSWER"] == "findings":
+        about = os.environ["SAYSO_ABOUT"].split(",")
+        found = {"verdict": verdict, "evidence": evidence, "severity": "major" if removed else None}
+        return json.dumps({"findings": [{"about": name, **found} for name in about]})
     numbers = os.environ["SAYSO_CHECKS"].split(",")
     checks = [{"id": int(n), "verdict": verdict, "evidence": evidence} for n in numbers]
     return json.dumps({"checks": checks})

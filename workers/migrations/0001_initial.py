@@ -23,6 +23,25 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Project",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=64, unique=True)),
+                ("repo", models.TextField()),
+                ("runner", models.TextField()),
+                ("evaluator", models.TextField()),
+                ("setup", models.TextField()),
+                ("checks", models.JSONField()),
+                ("hosts", models.JSONField()),
+                ("env", models.JSONField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Node",
             fields=[
                 (
@@ -51,22 +70,17 @@ class Migration(migrations.Migration):
                 ("not_before", models.DateTimeField(null=True)),
                 ("activity", models.TextField()),
                 ("live", models.TextField()),
-                ("name", models.CharField(max_length=64)),
-                ("base", models.CharField(max_length=64)),
-                ("beyond_batch", models.BooleanField(default=False)),
+                ("name", models.CharField(max_length=200)),
+                ("kind", models.CharField(max_length=8)),
+                ("wave", models.IntegerField()),
+                ("outcome", models.CharField(max_length=8)),
+                ("why", models.CharField(max_length=71)),
                 ("round", models.IntegerField(default=1)),
-                ("limits", models.JSONField(default=dict)),
+                ("limits", models.JSONField()),
                 ("pauses", models.IntegerField(default=0)),
                 ("guidance", models.CharField(max_length=71)),
-                (
-                    "batch",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="nodes",
-                        to="workers.batch",
-                    ),
-                ),
+                ("sees", models.JSONField(default=list)),
+                ("settled", models.JSONField(null=True)),
                 (
                     "gate",
                     models.ForeignKey(
@@ -77,12 +91,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.CreateModel(
-            name="Project",
+            name="Edge",
             fields=[
                 (
                     "id",
@@ -90,29 +101,48 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("name", models.CharField(max_length=64, unique=True)),
-                ("repo", models.TextField()),
-                ("runner", models.TextField()),
-                ("evaluator", models.TextField()),
-                ("setup", models.TextField()),
-                ("checks", models.JSONField()),
-                ("hosts", models.JSONField()),
-                ("env", models.JSONField()),
+                (
+                    "node",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="edges",
+                        to="workers.node",
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="dependants",
+                        to="workers.node",
+                    ),
+                ),
             ],
+            options={
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="Contract",
             fields=[
                 (
-                    "node",
+                    "entry",
                     models.OneToOneField(
                         on_delete=django.db.models.deletion.PROTECT,
                         primary_key=True,
                         serialize=False,
-                        to="workers.node",
+                        to="ledger.entry",
                     ),
                 ),
                 ("digest", models.CharField(max_length=71)),
+                (
+                    "node",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="contracts",
+                        to="workers.node",
+                    ),
+                ),
             ],
             options={
                 "abstract": False,
@@ -130,6 +160,12 @@ class Migration(migrations.Migration):
                 ("number", models.IntegerField()),
                 ("round", models.IntegerField()),
                 ("state", models.CharField(max_length=8)),
+                ("fault", models.CharField(max_length=16)),
+                ("contract", models.CharField(max_length=71)),
+                ("started", models.BigIntegerField()),
+                ("together", models.IntegerField()),
+                ("retried", models.BooleanField(default=False)),
+                ("root", models.CharField(max_length=64)),
                 ("base", models.CharField(max_length=64)),
                 ("commit", models.CharField(max_length=64)),
                 ("start", models.CharField(max_length=64)),
@@ -139,8 +175,8 @@ class Migration(migrations.Migration):
                 ("model", models.TextField()),
                 ("confined", models.BooleanField()),
                 ("unchanged", models.BooleanField(default=False)),
-                ("skipped", models.JSONField()),
-                ("before", models.JSONField()),
+                ("skipped", models.JSONField(default=list)),
+                ("before", models.JSONField(default=dict)),
                 ("used", models.JSONField(default=dict)),
                 ("prompt", models.CharField(max_length=71)),
                 ("baseline", models.CharField(max_length=71)),
@@ -149,6 +185,9 @@ class Migration(migrations.Migration):
                 ("brief", models.CharField(max_length=71)),
                 ("bundle", models.CharField(max_length=71)),
                 ("diff", models.CharField(max_length=71)),
+                ("paths", models.CharField(max_length=71)),
+                ("result", models.CharField(max_length=71)),
+                ("repairs", models.CharField(max_length=71)),
                 ("evaluation", models.CharField(max_length=71)),
                 ("pause", models.CharField(max_length=71)),
                 (
@@ -177,6 +216,12 @@ class Migration(migrations.Migration):
                 ("owner", models.CharField(max_length=100)),
                 ("kinds", models.JSONField()),
                 ("hosted", models.BooleanField()),
+                ("measure", models.BooleanField()),
+                ("beyond_batch", models.BooleanField(default=False)),
+                ("graph", models.CharField(max_length=71)),
+                ("limits", models.JSONField(default=dict)),
+                ("graded_before", models.IntegerField(default=0)),
+                ("base", models.CharField(max_length=64)),
                 ("title", models.TextField()),
                 ("label", models.TextField()),
                 ("filename", models.TextField()),
@@ -184,6 +229,24 @@ class Migration(migrations.Migration):
                 ("state", models.CharField(max_length=16)),
                 ("note", models.TextField()),
                 ("created_at", models.DateTimeField()),
+                (
+                    "batch",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="runs",
+                        to="workers.batch",
+                    ),
+                ),
+                (
+                    "gate",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="ledger.gate",
+                    ),
+                ),
                 (
                     "project",
                     models.ForeignKey(
@@ -230,6 +293,8 @@ class Migration(migrations.Migration):
                 ("not_before", models.DateTimeField(null=True)),
                 ("activity", models.TextField()),
                 ("live", models.TextField()),
+                ("kind", models.CharField(max_length=64)),
+                ("name", models.CharField(max_length=64)),
                 ("remote", models.TextField()),
                 ("branch", models.TextField()),
                 (
@@ -309,5 +374,9 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="attempt",
             constraint=models.UniqueConstraint(fields=("node", "number"), name="one_attempt"),
+        ),
+        migrations.AddConstraint(
+            model_name="node",
+            constraint=models.UniqueConstraint(fields=("run", "name"), name="one_node"),
         ),
     ]

@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--project", help="needed when the server has several")
     parser.add_argument("--budget", help="for all the runs together, such as '2h, 5M tokens, $20'")
     parser.add_argument("--turns", action="store_true", help="for your own agent, by `sayso turn`")
+    parser.add_argument("--measure", action="store_true", help="grade once, and repair nothing")
     parser.add_argument("--json", action="store_true", help="print each run, and return at once")
 
 
@@ -35,7 +36,8 @@ def handle(options: Namespace) -> int:
     except ValueError as error:
         raise BadInput(f"--budget: {error}.") from None
     requests = [
-        submissions.from_file(path, options.project, turns=options.turns) for path in options.files
+        submissions.from_file(path, options.project, turns=options.turns, measure=options.measure)
+        for path in options.files
     ]
     api = Api()
     runs = api.submit(BatchRequest(runs=requests, budget=budget))
@@ -53,7 +55,7 @@ def handle(options: Namespace) -> int:
         raise
     if len(runs) > 1:
         print(", ".join(f"{number} {state}" for state, number in sorted(ended.items())) + ".")
-    return 0 if set(ended) == {"done"} else 1
+    return 0 if set(ended) <= {"done", "measured"} else 1
 
 
 def _show(api: Api, runs: list[RunView]) -> Counter[str]:

@@ -21,4 +21,6 @@ def handle(options: Namespace) -> int:
         print(line)
     if run.state in LIVE_RUN:
         print(f"Run {run.id} is {run.state}.\nUsed: {progress.use(run)}.")
+    if run.nodes:
+        print("", *progress.checkpoint(run), sep="\n")
     return 0

@@ -1,0 +1,14 @@
+import sys
+from argparse import ArgumentParser, Namespace
+
+from sayso.graph_api import GraphApi
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", type=int, metavar="RUN")
+    parser.add_argument("--html", action="store_true", help="one self-contained page, not Markdown")
+
+
+def handle(options: Namespace) -> int:
+    sys.stdout.buffer.write(GraphApi().report(options.run, "html" if options.html else "md"))
+    return 0

@@ -1,0 +1,19 @@
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from sayso import submissions
+from sayso.graph_api import GraphApi
+from sayso.wire import FileRequest
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", type=int, metavar="RUN")
+    parser.add_argument("file", type=Path, metavar="FILE", help="YAML with the new `checks`")
+
+
+def handle(options: Namespace) -> int:
+    read = submissions.from_file(options.file, None)
+    request = FileRequest(filename=read.filename, source=read.source)
+    gate = GraphApi().propose_rubric(options.run, request)
+    print(f"The rubric changes if a person approves gate {gate.id}: {gate.url}")
+    return 0

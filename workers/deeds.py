@@ -1,0 +1,83 @@
+"""What every effect shares: ask about the run's result, redeem just before acting, and report."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+from ledger import blobs, gates
+from ledger.records import Record
+from sayso.actions import Action
+from sayso.errors import Refused, SaysoError
+from sayso.moves import Outcome
+from sayso.text import count
+from workers import briefs, engine, questions, results
+from workers.budgets import Stop
+from workers.leases import Lease
+from workers.mirrors import Mirror
+from workers.models import Effect, Job
+from workers.quarantine import Quarantine
+
+
+class Deed(ABC):
+    def __init__(self, lease: Lease[Effect], root: Path) -> None:
+        self._lease = lease
+        self._effect = effect = lease.job
+        if (attempt := results.product(effect.run)) is None:
+            raise SaysoError("The run has no commit to act on.")
+        self._attempt = attempt
+        self._mirror = Mirror(effect.run.project)
+        self._url = self._mirror.url(effect.remote)
+        self._mirror.require(attempt.base, self._url)
+        self._repository = Quarantine(root, self._mirror)
+        self._commit = self._repository.receive(blobs.get(attempt.bundle))
+
+    @abstractmethod
+    def ask(self) -> None: ...
+
+    @abstractmethod
+    def perform(self, record: Record) -> None: ...
+
+    @abstractmethod
+    def conclude(self, record: Record, trouble: str) -> None:
+        """After it failed or was cut off. It is never tried again under the same approval."""
+
+    def _put(self, action: Action, details: dict[str, Any]) -> None:
+        effect, attempt, node = self._effect, self._attempt, self._attempt.node
+        checks, card = attempt.verdicts.exclude(number=0).count(), results.scorecard(effect.run)
+        tries = f"attempt {attempt.number} of {node.limits['attempts']}"
+        gate = questions.put(
+            effect.run,
+            action,
+            note=str(card) if card else f"{checks} of {checks} checks",
+            context=count(effect.run.nodes.count(), "node") if card else tries,
+            details=details | {"node": node.name, "attempt": attempt.number},
+            brief=briefs.of_run(effect.run),
+        )
+        effect.move(Job.State.WAITING, gate)
+
+    def _redeem(self, action: Action) -> bool:
+        """`action` is built afresh from what will be done, so any difference refuses."""
+        effect = self._effect
+        gate = str(effect.gate_id)
+        try:
+            with self._lease.writing():
+                gates.redeem(gate, action, actor=effect.run.actor)
+        except Refused as refusal:
+            if refusal.cause != "stopped" and gates.present(gate).state == "approved":
+                raise SaysoError(f"The {effect.kind} was not made. {refusal}") from None
+            with self._lease.writing(release=True):
+                effect.move(Job.State.WAITING, gate)
+                engine.advance(effect.run_id)
+            return False
+        return True
+
+    def _report(self, status: Outcome, detail: str, base: str | None = None) -> None:
+        effect = self._effect
+        with self._lease.writing(release=True):
+            gates.report_outcome(str(effect.gate_id), status, detail, actor=effect.run.actor)
+            if status == "succeeded":
+                effect.move(Job.State.DONE, effect.gate_id)
+            else:
+                note = "branch moved" if base else f"{effect.kind} {status}"
+                questions.escalate(effect, Stop(note, detail), base=base)
+            engine.advance(effect.run_id)

@@ -1,0 +1,86 @@
+"""What nodes have produced, as the nodes after them may use it."""
+
+import json
+from typing import Any
+
+from ledger import blobs
+from sayso.contracts import Contract
+from sayso.findings import Filed, Scorecard, Verified
+from sayso.graphs import GRADE, JOIN, MAIN
+from workers.models import Attempt, Node, Run
+
+
+def sources(node: Node, contract: Contract) -> list[Node]:
+    names = contract.required
+    return list(Node.objects.filter(run=node.run_id, name__in=names)) if names else []
+
+
+def of(node: Node) -> Any:
+    """The result of the attempt that passed. An `each` node has a list of its nodes'."""
+    if node.kind == "each":
+        added = node.run.nodes.filter(name__startswith=f"{node.name}/", outcome="passed")
+        return [of(child) for child in added.order_by("id")]
+    attempt = node.attempts.filter(state="passed").last()
+    return json.loads(blobs.get(attempt.result)) if attempt and attempt.result else None
+
+
+def product(run: Run) -> Attempt | None:
+    """The attempt whose commit the run's effects act on, unless nothing was changed."""
+    passed = Attempt.objects.filter(node__run=run, node__name__in=[MAIN, JOIN], state="passed")
+    attempt = passed.filter(node__name=JOIN if run.limits else MAIN).last()
+    return attempt if attempt and attempt.commit else None
+
+
+def scorecard(run: Run) -> Scorecard | None:
+    graded = Attempt.objects.filter(node__run=run, node__name=GRADE).exclude(result="").last()
+    return Scorecard.model_validate_json(blobs.get(graded.result)) if graded else None
+
+
+def claims(node: Node) -> list[Verified]:
+    """A verifier's claims. One that a person let through counts as verified."""
+    found = list(map(Verified.model_validate, of(node) or ()))
+    doubtful = [claim for claim in found if _is_doubtful(claim)]
+    accepted = [doubtful[number - 1] for number in node.settled or ()]
+    by_person = {"status": "verified", "evidence": "A person accepted it."}
+    return [c.model_copy(update=by_person) if any(c is a for a in accepted) else c for c in found]
+
+
+def findings(grade: Node) -> list[Filed]:
+    """Every audit's. One that a person dismissed is kept, and marked."""
+    audits = grade.run.nodes.filter(kind="audit", outcome="passed").order_by("id")
+    found = [Filed.model_validate(finding) for audit in audits for finding in of(audit)]
+    disputed = [finding for finding in found if _opponents(finding, found)]
+    dismissed = [disputed[number - 1] for number in grade.settled or ()]
+    return [f.model_copy(update={"dismissed": any(f is d for d in dismissed)}) for f in found]
+
+
+def disputes(node: Node) -> list[dict[str, Any]]:
+    """What only a person can settle: a verifier's doubts, or defects that another audit denies."""
+    if node.kind == "verify":
+        return [
+            {
+                "says": claim.claim,
+                "against": [f"{claim.source}: “{claim.quote}”", f"The verifier: {claim.evidence}"],
+            }
+            for claim in claims(node)
+            if _is_doubtful(claim)
+        ]
+    found = findings(node) if node.kind == "grade" else []
+    return [
+        {"says": str(finding), "against": list(map(str, others))}
+        for finding in found
+        if (others := _opponents(finding, found))
+    ]
+
+
+def _is_doubtful(claim: Verified) -> bool:
+    return claim.status in ("in_conflict", "for_a_person")
+
+
+def _opponents(defect: Filed, among: list[Filed]) -> list[Filed]:
+    """Other audits' findings that the very same place is right as it is."""
+    if not (defect.blocks and defect.path):
+        return []
+    return [
+        f for f in among if f.verdict == "pass" and f.place == defect.place and f.by != defect.by
+    ]
