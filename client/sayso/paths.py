@@ -112,7 +112,7 @@ class Reach:
         self._covers = Boundary(writes, [], {}).covers
         self._samples = [_sample(pattern) for pattern in patterns]
         self._globs = [p.rpartition("/")[2] for p in patterns if "*" in p.rpartition("/")[2]]
-        self._stems = [pattern.rstrip("/*") for pattern in patterns]
+        self._stems = [p.rstrip("/*") for p in patterns if p.endswith(("/", "/**"))]
         self._patterns = patterns
 
     def shared_with(self, other: "Reach") -> str | None:

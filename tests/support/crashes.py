@@ -15,11 +15,11 @@ def expire():
     Node.objects.update(lease_until=timezone.now())
 
 
-def die_in(monkeypatch, owner, name):
+def die_in(monkeypatch, owner, name, node=1):
     def die(*_, **__):
         raise Killed
 
     with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
         patch.setattr(owner, name, die)
-        jobs.do("node", 1)
+        jobs.do("node", node)
     expire()

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import acts, graphs
 from tests.support.graphs import defect, example, says
-from tests.support.pages import serving
+from tests.support.websites import serving
 
 ONCE = "passed 1"
 
