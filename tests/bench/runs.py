@@ -3,11 +3,12 @@
 import json
 import statistics
 import time
+from itertools import product
 
 import psutil
 
 from tests.bench.gates import ms, timed
-from tests.support import services
+from tests.support import graphs, services
 from tests.support.repositories import Repository, write_runner
 from tests.support.site import Person, agent
 
@@ -62,3 +63,31 @@ def stop(site):
             services.eventually(lambda: not sleepers())
             times.append(time.perf_counter() - began)
         yield "a stop, to the agent being dead (worst of 10)", ms(max(times))
+
+
+def graph(site):
+    """From the plan's approval to the push gate. Each shape is the worst case of something: a fan
+    for the join and the scheduler, and a chain for the work that each node builds on."""
+    repository = Repository(site.root / "shop")
+    runner = write_runner(site.root / "runner.sh", *graphs.scripts({}))
+    site.sayso("project", "add", "shop", repository.path, "--runner", runner)
+    with site.serve() as web, agent(web.url, site.token) as bot:
+        person = Person(web.url, "ana")
+        for shape, size in product(("fan", "chain"), (20, 200)):
+            nodes = {f"n{n}": graphs.writer(f"n{n}") for n in range(size)}
+            for n in range(1, size) if shape == "chain" else ():
+                nodes[f"n{n}"]["needs"] = {f"n{n - 1}": f"n{n - 1}.txt"}
+            source = {"title": "T", "goal": "G", "checks": [{"run": "true"}], "nodes": nodes}
+            source["limits"] = {"workers": size + 1}
+            run = bot.post(
+                "/runs", json={"filename": "g.json", "source": json.dumps(source)}
+            ).json()
+            began = time.perf_counter()
+            person.decide(run["gates"][0])
+            while not (waiting := bot.get("/gates?state=pending").json()):
+                time.sleep(0.2)
+            seconds = time.perf_counter() - began
+            assert waiting[0]["action"]["kind"] == "push"
+            person.decide(waiting[0], "reject", reason="Only timing it")
+            yield f"a {shape} of {size} trivial nodes, for each node", ms(seconds / size)
+        yield "the run page of 200 nodes", ms(timed(lambda: person.http.get(run["url"])))
