@@ -42,7 +42,12 @@ class RunHosts(Hosts):
     def _find_or_open(self, name: str, role: str) -> None:
         run = self._run
         target = f"{run.project.name}:{name}"
-        if found := questions.access_gates(run).filter(target=target).first():
+        if (
+            found := questions.access_gates(run)
+            .filter(target=target)
+            .exclude(state="withdrawn")
+            .first()
+        ):
             self._gates[name] = str(found.pk)
         elif questions.access_gates(run).count() < _MOST_GATES:
             action = Action(kind="access", target=target, params={"run": str(run.pk), "host": name})

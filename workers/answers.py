@@ -85,7 +85,7 @@ def _resume(run: Run, job: Job, record: Record) -> str:
     else:
         nodes.reopen(node, Amounts(**params["limits"]), guidance=guidance)
     if "repairs" in params:
-        repairs.send_back(node, repairs.of(node.attempts.get(number=params["repairs"])), guidance)
+        repairs.send_back_as_told(node, node.attempts.get(number=params["repairs"]), guidance)
     return "One more round was started."
 
 

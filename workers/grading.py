@@ -2,7 +2,7 @@
 
 from ledger import blobs
 from sayso.text import readable
-from workers import changes, checks, contracts, prompts, replies
+from workers import changes, checks, contracts, handoffs, prompts, replies
 from workers.attempts import Grade, Ruling
 from workers.models import Attempt
 from workers.shifts import Shift
@@ -46,6 +46,7 @@ def check(shift: Shift, attempt: Attempt, work: Ruling) -> Grade:
     shift.show(attempt.base, commit)
     made = {"Diff": attempt.diff, "Output": attempt.result}
     shown = {name: readable(blobs.get(digest)) for name, digest in made.items() if digest}
+    shown = handoffs.inputs(shift) | shown
     judge = shift.judge
     prompt = prompts.for_evaluator(
         contract, judge.role, shift.guides(judge.role.skills), shown, measured

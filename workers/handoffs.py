@@ -21,9 +21,9 @@ class Handoff:
     """By attempt."""
 
 
-def of(shift: Shift) -> Handoff:
+def inputs(shift: Shift) -> dict[str, str]:
     node, contract = shift.node, shift.contract
-    inputs = {
+    found = {
         f"{artifact} from {source.name}": text
         for source in results.sources(node, contract)
         for artifact in contract.needs.get(
@@ -32,9 +32,14 @@ def of(shift: Shift) -> Handoff:
         if (text := _artifact(source, artifact))
     }
     if node.wave:
-        inputs["Your item"] = _json(contract.item)
+        found["The item to work on"] = _json(contract.item)
     elif contract.item is not None:
-        inputs["Found already, and dealt with. List only what is new"] = _json(contract.item)
+        found["Found already, and dealt with. List only what is new"] = _json(contract.item)
+    return found
+
+
+def of(shift: Shift) -> Handoff:
+    node = shift.node
     last_pass = node.attempts.filter(state="passed").last()
     failed = node.attempts.filter(
         state="failed", root=shift.root, repairs="", number__gt=last_pass.number if last_pass else 0
@@ -43,7 +48,8 @@ def of(shift: Shift) -> Handoff:
     told = list(dict.fromkeys(filter(None, [failed.exclude(commit="").last(), failed.last()])))
     verdicts = attempts.verdicts(told)
     failures = {a.number: [v for v in verdicts[a.pk] if v.verdict == "fail"] for a in told}
-    return Handoff(inputs, blobs.get(node.guidance).decode() if node.guidance else "", failures)
+    guidance = blobs.get(node.guidance).decode() if node.guidance else ""
+    return Handoff(inputs(shift), guidance, failures)
 
 
 def _artifact(source: Node, artifact: str) -> str:

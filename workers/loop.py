@@ -71,11 +71,14 @@ def _after_failure(lease: Lease[Node], contract: Contract, attempt: Attempt) -> 
     owed = {} if run.measure else repairs.of(attempt)
     stop = budgets.spent(node, lease.meter.used) or budgets.stuck(node, attempt)
     graded = contract.kind == "grade" and bool(attempt.result)
+    limit = budgets.no_more_tries(run, graded=graded)
     if not (stop or owed) and (graded or contract.kind == "join" or attempt.repairs):
         stop = Stop(budgets.last_failure(node), "It failed, and no maker's work could mend that.")
     if stop and contract.may_fail and not (stop.raised or stop.beyond_batch):
         nodes.finish(node, "failed", stop.why)
-    elif stop := stop or budgets.no_more_tries(run, graded=graded):
+    elif stop := stop or limit:
+        if graded and limit and limit.raised:
+            stop = stop._replace(raised={**(stop.raised or {}), **limit.raised})
         questions.escalate(node, stop._replace(repairs=attempt.number if owed else None))
     else:
         if not graded:

@@ -159,7 +159,7 @@ class Making:
             number=shift.number,
             limit=shift.node.limits["attempts"],
             brief=brief,
-            carried=self._carried.number if self._carried else None,
+            carried=self._carried,
             rejections=rejections.of(shift.node.run),
         )
         return {"skipped": found.skipped, "before": before}, {

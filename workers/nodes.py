@@ -36,7 +36,7 @@ def add(run: Run, added: Mapping[str, Contract], *, wave: int = 0) -> list[Node]
 
 
 def freeze(node: Node, contract: Contract) -> None:
-    text = canonical.dumps(contract.model_dump(mode="json", exclude_defaults=True))
+    text = canonical.dumps(contract.model_dump(mode="json"))
     entry = _append(node, "contract.frozen", {}, contract=text)
     models.Contract.objects.create(entry_id=entry.index, node=node, digest=entry.blobs["contract"])
 
@@ -89,6 +89,7 @@ def reopen(
     if limits:
         data |= {"limits": limits.model_dump(), "round": node.round + 1, "pauses": 0}
     _record(node, "node.reopened", data, guidance=guidance)
+    node.move(Job.State.BLOCKED)
 
 
 def settle(node: Node, accepted: list[int]) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from ledger import gates, log, records
 from ledger.gates import Requester
@@ -15,7 +15,7 @@ from sayso.routing import Plan
 from sayso.text import count, visible
 from workers import briefs, budgets, results, runs
 from workers.budgets import Stop
-from workers.models import Attempt, Job, Node, Run
+from workers.models import Job, Node, Run
 
 
 def put(
@@ -65,7 +65,7 @@ def escalate(job: Job, stop: Stop, *, base: str | None = None) -> None:
     last = node.attempts.exclude(state="paused").last()
     if node is job or base:
         # With no work to keep, the new round starts from wherever the repository is by then.
-        kept = run.limits or Attempt.objects.filter(node=node).exclude(bundle="").exists()
+        kept = run.limits or node.attempts.filter(~Q(bundle="") | Q(state="running")).exists()
         params |= {"node": node.name, "base": base or (run.base if kept else "")}
         params["limits"] = budgets.next_round(node).model_dump()
         asked = {

@@ -42,13 +42,14 @@ class Owners:
 
     def mentioned(self, text: str) -> list[str]:
         """The owners of the changed paths that appear in the text, by where each last does."""
+        # Where one path is the end of another, the longer comes later and takes the place.
         places = {
-            found.start(): owner
-            for path, owner in self._changed.items()
+            found.end(): self._changed[path]
+            for path in sorted(self._changed, key=len)
             if path in text
             for found in re.finditer(rf"(?<![\w.-]){re.escape(path)}(?!\.?[\w/-])", text)
         }
-        return [places[start] for start in sorted(places)]
+        return [places[end] for end in sorted(places)]
 
     def of_output(self, text: str) -> str | None:
         """In a traceback or a build's log, the last path is the nearest to the fault."""
@@ -80,8 +81,16 @@ def send_back(finder: Node, repairs: Mapping[str, str], guidance: str = "") -> N
             _reopen(node, new_round=False)
         elif node.pk in owners:
             _reopen(node, guidance=told, sees=peers)
-        elif node.state != Job.State.BLOCKED:
-            _reopen(node, sees=peers if node.kind == "make" else None)
+        elif node.state != Job.State.BLOCKED or node.attempts.exists():
+            _reopen(node)
+
+
+def send_back_as_told(finder: Node, attempt: Attempt, guidance: str) -> None:
+    """A person who names paths knows better than a log whose fault it is."""
+    owed = of(attempt)
+    if named := Owners(finder, contracts.of(finder)).mentioned(guidance):
+        owed = dict.fromkeys(named, "\n\n".join(owed.values()))
+    send_back(finder, owed, guidance)
 
 
 def rework(run: Run, reason: str) -> None:

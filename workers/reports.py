@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sayso.actions import QUESTION_KINDS
+from sayso.actions import QUESTION_KINDS, Action
 from sayso.findings import Filed
 from sayso.text import shorten, visible
 from sayso.wire import LIVE_RUN
 from workers import briefs, merges, rubrics
 from workers.history import History
+from workers.models import Effect
 
 Row = Sequence[str]
 _MARKUP = re.compile(
@@ -123,19 +124,17 @@ class Report:
             if told.state != "passed":
                 what = f"{told.name} did not {'pass' if told.made else 'run'}"
                 yield what, told.next or f"The run ended {history.run.state} first."
-        states = {r.story.gate: r.story.outcome or r.story.state for r in history.gates}
         for action, effect in zip(history.graph.then, history.effects, strict=True):
             if effect.state != "done":
                 asked = [
-                    r.story.gate
-                    for r in history.gates
-                    if r.story.ours and r.action.kind == effect.kind
+                    r.story for r in history.gates if r.story.ours and _asks_for(r.action, effect)
                 ]
-                last = f"The last such gate, {asked[-1]}, is {states[asked[-1]]}." if asked else ""
-                yield (
-                    f"The {action.text} is not known to have been made",
-                    last or "It was not asked for.",
+                unsure = any(story.redeemed and story.outcome != "failed" for story in asked)
+                what = (
+                    f"The {action.text} {'may or may not have been' if unsure else 'was not'} made"
                 )
+                said = (f"Gate {story.gate}: {story.outcome or story.state}." for story in asked)
+                yield what, " ".join(said) or "It was not asked for."
 
     def _checks(self) -> Iterator[Row]:
         for told in self._history.nodes:
@@ -188,6 +187,12 @@ class Report:
                 for key, kind in _SAID.items():
                     lines = value if isinstance(value := getattr(brief, key), list) else [value]
                     yield from ((told.name, kind, line) for line in lines if line)
+
+
+def _asks_for(action: Action, effect: Effect) -> bool:
+    if effect.name:
+        return action.params.get("effect") == effect.name
+    return action.kind == effect.kind and action.target.partition(":")[2] == effect.branch
 
 
 def _plain(text: str) -> str:

@@ -7,7 +7,11 @@ from ledger import blobs
 from sayso.contracts import Contract
 from sayso.findings import Filed, Scorecard, Verified
 from sayso.graphs import GRADE, JOIN, MAIN
+from sayso.text import shorten
 from workers.models import Attempt, Node, Run
+
+# An action may be 1 MB, and a character can take six bytes of it.
+_MOST_TEXT = 140_000
 
 
 def sources(node: Node, contract: Contract) -> list[Node]:
@@ -26,8 +30,8 @@ def of(node: Node) -> Any:
 
 def product(run: Run) -> Attempt | None:
     """The attempt whose commit the run's effects act on, unless nothing was changed."""
-    passed = Attempt.objects.filter(node__run=run, node__name__in=[MAIN, JOIN], state="passed")
-    attempt = passed.filter(node__name=JOIN if run.limits else MAIN).last()
+    made = Attempt.objects.filter(node__run=run, node__name=JOIN if run.limits else MAIN)
+    attempt = made.filter(state="passed").last()
     return attempt if attempt and attempt.commit else None
 
 
@@ -57,19 +61,18 @@ def findings(grade: Node) -> list[Filed]:
 def disputes(node: Node) -> list[dict[str, Any]]:
     """What only a person can settle: a verifier's doubts, or defects that another audit denies."""
     if node.kind == "verify":
-        return [
-            {
-                "says": claim.claim,
-                "against": [f"{claim.source}: “{claim.quote}”", f"The verifier: {claim.evidence}"],
-            }
-            for claim in claims(node)
-            if _is_doubtful(claim)
+        items = [
+            [claim.claim, f"{claim.source}: “{claim.quote}”", f"The verifier: {claim.evidence}"]
+            for claim in filter(_is_doubtful, claims(node))
         ]
-    found = findings(node) if node.kind == "grade" else []
+    else:
+        found = findings(node)
+        opposed = ([finding, *_opponents(finding, found)[:3]] for finding in found)
+        items = [list(map(str, sides)) for sides in opposed if sides[1:]]
+    width = _MOST_TEXT // max(sum(map(len, items)), 1)
     return [
-        {"says": str(finding), "against": list(map(str, others))}
-        for finding in found
-        if (others := _opponents(finding, found))
+        {"says": shorten(says, width), "against": [shorten(line, width) for line in against]}
+        for says, *against in items
     ]
 
 

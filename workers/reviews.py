@@ -23,7 +23,7 @@ from workers import (
     results,
     rubrics,
 )
-from workers.attempts import Grade, Ruling
+from workers.attempts import CHANGE, Grade, Ruling
 from workers.history import History
 from workers.models import Attempt
 from workers.repairs import Owners
@@ -55,6 +55,11 @@ def verify(shift: Shift, agent: Runner) -> Grade:
         said |= {n: (found.status, found.text) for n, found in read.items() if found.status}
         return [Verified(**dict(claims[n]), status=said[n][0], evidence=said[n][1]) for n in claims]
 
+    if not asked:
+        attempt = shift.start(None)
+        with shift.lease.writing():
+            attempts.record_work(attempt, {"result": to_json(marked([]), indent=2)})
+        return Grade(attempt, [Ruling(CHANGE, True, "The sources left nothing to judge.")])
     shown = {}
     for number in map(int, asked):
         shown[f"Claim {number}"] = claims[number].model_dump_json(indent=2)

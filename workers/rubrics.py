@@ -41,10 +41,10 @@ def _isolated(history: History) -> Observations:
     writers = _passed(history, "make")
     for told in writers if len(writers) > 1 else ():
         boundary = told.made[-1].verdicts[CHANGE]
-        yield boundary.verdict == "pass", told.name, boundary.entry
+        yield boundary.verdict == "pass", f"{told.name} kept to its paths", boundary.entry
     if len(writers) > 1 and history.main and history.main.made:
         for merge in history.main.made[-1].verdicts[:1]:
-            yield merge.verdict == "pass", "their merge", merge.entry
+            yield merge.verdict == "pass", "no two conflicted", merge.entry
 
 
 def _traceable(history: History) -> Observations:
@@ -107,7 +107,7 @@ def _approvals(history: History) -> Observations:
             yield enough, f"{story.opened.kind} at gate {story.gate}", story.last_move.index
     for effect in history.effects:
         if effect.state != "done":
-            yield True, f"{effect.kind} not made", None
+            yield True, f"the {effect.kind} still needs its own", None
         elif effect.gate_id and all(story.gate != str(effect.gate_id) for story in acted):
             yield False, f"{effect.kind} with no approval spent", None
 

@@ -103,7 +103,7 @@ def freeze(run: Run, graph: Graph) -> None:
 
 
 def text_of(graph: Graph) -> bytes:
-    return canonical.dumps(graph.model_dump(mode="json", exclude_defaults=True))
+    return canonical.dumps(graph.model_dump(mode="json"))
 
 
 def graph_of(run: Run) -> Graph:

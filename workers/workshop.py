@@ -82,8 +82,10 @@ def _merge_inputs(node: Node, repository: Quarantine) -> merges.Merge:
     before = nodes.before(node)
     joins = Attempt.objects.filter(node__dependants__node=node, node__kind="join", state="passed")
     joined = joins.exclude(bundle="").filter(root=node.run.base).order_by("id").last()
-    # What it was shown for a repair is stale once that work is being done again.
-    shown = node.run.nodes.filter(pk__in=set(node.sees) - before, outcome="passed")
+    # What a node was shown for a repair, those after it are shown too, unless it is being redone.
+    members = node.run.nodes
+    seen = members.filter(pk__in={node.pk, *before}, round__gt=1).values_list("sees", flat=True)
+    shown = members.filter(pk__in=set().union(*seen) - before - {node.pk}, outcome="passed")
     optional = set(shown.values_list("id", flat=True))
     return merges.merge(
         repository,

@@ -25,6 +25,14 @@ class Finding(Strict):
     command: StrictInt | None = None
     """The number of the command whose output shows it."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_blanks(cls, value: object) -> object:
+        """Models fill in the keys that they have no use for."""
+        if not isinstance(value, dict):
+            return value
+        return {key: given for key, given in value.items() if given not in (None, "")}
+
     @property
     def blocks(self) -> bool:
         return self.verdict == "fail" and self.severity != "minor"

@@ -189,6 +189,6 @@ def measuring(graph: Graph) -> Graph:
     once = {
         name: contract.routed_on_failure()
         for name, contract in graph.nodes.items()
-        if contract.kind in ("join", "grade") or JOIN not in graph.nodes
+        if contract.kind in ("join", "audit", "grade") or JOIN not in graph.nodes
     }
     return graph.model_copy(update={"nodes": graph.nodes | once, "then": []})

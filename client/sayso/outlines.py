@@ -45,14 +45,16 @@ def of_node(contract: Contract) -> Iterator[Row]:
     if contract.writer:
         yield "Writes", ", ".join(contract.writes or ["anything that is not protected"])
     if verifier := _VERIFIERS.get(contract.works_as):
-        yield "Agent", f"{contract.role}, verified by {verifier}"
+        tiers = " then ".join(filter(None, [contract.tier, contract.retry_tier]))
+        agent = [contract.role, tiers, *(f"skill {skill}" for skill in contract.skills)]
+        yield "Agent", f"{', '.join(filter(None, agent))}, verified by {verifier}"
     elif contract.has_agent:
         yield "Agent", "a fresh evaluator"
     if contract.output:
         yield "Output", ", ".join(contract.output)
     if contract.protect and contract.writer:
         yield "Protect", ", ".join(contract.protect)
-    if contract.setup:
+    if contract.setup and (contract.numbered("run") or contract.writer or contract.commands):
         yield "Set-up", contract.setup
     for command in contract.commands:
         yield "Runs", str(command.run)

@@ -26,7 +26,7 @@ from sayso.wire import (
     RunSummary,
     RunView,
 )
-from workers import amendments, engine, projects, results, runs
+from workers import amendments, engine, projects, runs
 from workers.history import History
 from workers.models import Attempt, Project, Run
 
@@ -118,10 +118,9 @@ def get_run(
 
 @router.get("/runs/{int:run_id}/bundle", response={codes_4xx: Problem})
 def bundle(request: AgentRequest, run_id: int) -> HttpResponse:
-    """A graph's joined result, or else the latest commit: a git bundle with the ref `result`."""
-    made = Attempt.objects.filter(node__run=(run := _find(request, run_id))).exclude(commit="")
-    passed = results.product(run) if run.limits else None
-    attempt = passed or made.order_by("started").last()
+    """The run's latest commit, as a git bundle with the ref `result`."""
+    made = Attempt.objects.filter(node__run=_find(request, run_id)).exclude(commit="")
+    attempt = made.order_by("started").last()
     if attempt is None:
         raise NotFound(f"Run {run_id} has made no commit yet.")
     return HttpResponse(blobs.get(attempt.bundle), "application/x-git-bundle")

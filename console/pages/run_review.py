@@ -106,7 +106,7 @@ class RunReview:
     @property
     def node_outlines(self) -> list[tuple[str, str, list[outlines.Row]]]:
         nodes = self.plan.nodes.items()
-        return [(n, c.goal, list(outlines.of_node(c))) for n, c in nodes if n not in (JOIN, GRADE)]
+        return [(n, c.goal, list(outlines.of_node(c))) for n, c in nodes if n != GRADE]
 
     @property
     def limits(self) -> str:

@@ -29,7 +29,7 @@ _NOTABLE = ("unusable_output", "waiting", "capped", "running", "failed")
 def runs(request: HttpRequest) -> HttpResponse:
     page, before = paging.newest(request, Run.objects.select_related("project"))
     nodes = Node.objects.filter(run__in=page)
-    counted = nodes.values_list("run").annotate(Count("id", ~Q(outcome="")), Count("run"))
+    counted = nodes.values_list("run").annotate(ended=Count("id", ~Q(outcome="")), n=Count("id"))
     done = {run: f"{ended} of {total} nodes" for run, ended, total in counted}
     tasks = nodes.filter(name=MAIN).annotate(made=Count("attempts", ~Q(attempts__state="paused")))
     tried = {

@@ -223,3 +223,17 @@ def test_a_malformed_contract_records_nothing(bot, job):
     problem(bot.post("/runs", {"filename": "a.md", "source": "label: bug\n\0"}), 422)
     problem(bot.post("/runs", {"filename": "a.md", "source": "x", "project": "nope"}), 404)
     assert log.size() == size
+
+
+def test_a_report_and_a_new_rubric_are_only_for_the_runs_own_agent(job, bot, site, agent_with, ben):
+    run = job("true", nodes={"a": {"goal": "x", "checks": [{"run": "true"}]}})
+    other, body = agent_with(site.tokens["other"]), {"filename": "r.yaml", "source": "checks: []"}
+    problem(other.get("/runs/1/report.md"), 404), problem(other.post("/runs/1/rubric", body), 404)
+    problem(bot.get("/runs/1/report.pdf"), 422), problem(bot.post("/runs/1/rubric", body), 422)
+    assert "| a did not run | It waits for a worker. |" in bot.get("/runs/1/report.md").text
+    body["source"] = "checks: [{run: make test}]"
+    assert bot.post("/runs/1/rubric", body).json()["state"] == "pending"
+    assert "<code>make test</code> exits 0" in ben.get("/gates/1/").text
+    assert "0 of 3 nodes" in ben.get("/runs/").text
+    assert ben.get("/runs/1/?node=nope").status_code == 404
+    assert bot.post(f"/runs/{run.submit().id}/rubric", body).json()["cause"] == "no_rubric"

@@ -16,6 +16,7 @@ from tests.support.mock_model import KEY
 from tests.support.repositories import PASS_ALL
 from workers import hosts
 
+pytestmark = pytest.mark.postgres
 EDIT = "echo 'PRICE = 2' > app.py"
 ONCE = {"attempts": 1}
 PASSED = "0 pass, 1 pass, 2 pass"
@@ -149,7 +150,6 @@ def test_the_models_own_failures_cost_nothing(job, model, step, state):
     assert (run.state, used.attempts, used.turns, used.tokens) == (state, 0, 0, 0)
 
 
-@pytest.mark.sqlite
 def test_a_model_that_stays_down_ends_in_an_escalation(job, model, time_machine):
     model.script = lambda _: [{"status": 529}]
     run = job(EDIT, f"{CALL}; exit 1", limits=ONCE)

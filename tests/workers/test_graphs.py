@@ -1,16 +1,31 @@
 """What holds for any graph: conflicts, grading, limits, crashes and people's say."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connection
 
-from ledger import audit, people
+from ledger import audit, blobs, people
 from sayso.errors import LedgerBroken, Refused
 from tests.support import acts, graphs
 from tests.support.crashes import die_in
 from tests.support.graphs import defect, says, writer
-from workers import amendments, engine, grading, jobs, leases, projections, reports, stops
+from workers import (
+    amendments,
+    budgets,
+    contracts,
+    engine,
+    grading,
+    jobs,
+    leases,
+    projections,
+    reports,
+    scratch,
+    stops,
+    workshop,
+)
+from workers.leases import LeaseLost
 from workers.models import Node
 
 ONCE = "passed 1"
@@ -193,3 +208,50 @@ def test_a_graph_whose_branch_moved_starts_over_from_the_new_tip(graph, reposito
     assert run.approve().approve().state == "done"
     assert repository.git("rev-parse", "work^") == theirs
     assert repository.git("show", "work:a.txt") == "2"
+
+
+@pytest.mark.postgres
+def test_a_person_can_point_a_repair_at_another_owner_by_naming_its_path(graph):
+    run = graph(TWO, checks=[{"run": "[ $(tail -1 a.txt) = 2 ]"}], limits={"retries": 1})
+    assert (run.gate.facts.note, run.nodes["b"]) == ("out of retries", "passed 2")
+    assert run.approve(reason="The fault is in a.txt").waits_at == "push"
+    assert list(run.nodes.values())[:3] == ["passed 2", "passed 2", "passed 3"]
+
+
+@pytest.mark.sqlite
+def test_a_repair_in_mid_graph_calls_off_a_dependant_that_is_under_way(job):
+    nodes = {
+        "a": writer("a"),
+        "b": writer("b", needs={"a": "a.txt"}),
+        "test": {"needs": {"a": "change"}, "checks": [{"run": "grep 2 a.txt"}]},
+    }
+    run = job(*graphs.scripts({"b": "cp a.txt b.txt"}), nodes=nodes)
+    acts.decide(run.gate.story.gate)
+    acts.work(most=1)
+    with leases.claim(Node, 2) as stale, scratch.directory("stale") as root:
+        stale.meter.limits = budgets.allowance(stale.job)
+        grade = workshop.take(stale, root, contracts.of(stale.job), None)
+        jobs.do("node", 3)
+        with pytest.raises(LeaseLost), stale.writing():
+            pass
+    assert [ruling.passed for ruling in grade.rulings] == [True] * 3
+    assert (run.run().waits_at, run.nodes["b"], run.marks["edges"]) == ("push", "passed 2", "pass")
+    assert "+2" in blobs.get(run.history.by_name["b"].made[-1].attempt.diff).decode()
+
+
+@pytest.mark.postgres
+def test_a_real_cli_reads_for_a_typed_output_and_grades(job, model):
+    def script(request):
+        if "You are the reader" in request:
+            return [{"text": 'Here it is:\n```json\n{"output": {"files": 3}}\n```'}]
+        blanks = {"severity": None, "path": "", "line": None}
+        return [{"text": json.dumps({"findings": [FINE | blanks]})}]
+
+    model.script = script
+    count = {"role": "reader", "goal": "Count them", "output": {"files": "integer"}}
+    run = job(
+        "false", project={"runner": "claude"}, nodes={"count": count}, limits={"cost": 1}
+    ).run()
+    assert run.history.run.note == "6 of 6 criteria pass. Nothing was changed."
+    assert run.history.by_name["count"].result == {"files": 3}
+    assert run.history.progress.observed.cost > 0

@@ -67,7 +67,7 @@ def test_a_job_that_kills_every_worker_still_stops(job, monkeypatch):
 
 
 def test_a_fault_in_sayso_itself_becomes_an_escalation(job, monkeypatch):
-    monkeypatch.setattr(checks, "measure", lambda *_: 1 / 0)
+    monkeypatch.setattr(checks, "measure", lambda *_, **__: 1 / 0)
     assert "ZeroDivisionError" in job(EDIT).run().gate.facts.details["why"]
 
 

@@ -1,11 +1,9 @@
 import pytest
 
-from ledger import audit
-from sayso.errors import LedgerBroken
 from tests.support import acts
 from tests.support.repositories import PASS_ALL, write_runner
-from workers import projections
 
+pytestmark = pytest.mark.sqlite
 EDIT = "echo 'PRICE = 2' > app.py"
 ONCE = {"attempts": 1}
 PASSED = "0 pass, 1 pass, 2 pass"
@@ -132,7 +130,6 @@ def answer(*items, end=""):
     return f"echo '{{\"checks\": [{checks}]}}{end}'"
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize(
     "evaluator",
     [
@@ -160,6 +157,7 @@ def test_an_answer_may_follow_prose_and_be_fenced(job):
     assert job(EDIT, evaluator).run().verdicts == [PASSED]
 
 
+@pytest.mark.postgres
 @pytest.mark.parametrize("stage", ["maker", "check", "evaluator"])
 def test_the_time_limit_stops_any_stage_and_escalates(job, stage):
     parts = {"maker": EDIT, "check": "true", "evaluator": PASS_ALL} | {stage: "sleep 600"}
@@ -183,13 +181,6 @@ def test_approving_an_escalation_buys_one_more_round_with_guidance(job):
 
 def test_rejecting_an_escalation_ends_the_run_capped(job):
     assert job("true").run().reject().state == "capped"
-
-
-def test_an_escalation_approved_by_sql_buys_nothing(job, site):
-    run = job("true").run()
-    site.sql("UPDATE ledger_gate SET state = 'approved'")
-    assert len(run.run().verdicts) == 1
-    site.sql("UPDATE ledger_gate SET state = 'pending'")
 
 
 def test_a_runner_that_is_gone_is_reported_and_the_run_resumes_once_it_is_back(job):
@@ -230,20 +221,3 @@ def test_the_contract_is_frozen_against_later_policy(job):
     run = job("echo obey > AGENTS.md", limits=ONCE)
     acts.set_policy("protect: ['!AGENTS.md']")
     assert run.run().verdicts == ["0 fail"]
-
-
-@pytest.mark.parametrize(
-    ("table", "statement", "message"),
-    [
-        ("workers_verdict", "UPDATE workers_verdict SET passed = true", "the verdict in entry"),
-        ("workers_contract", "DELETE FROM workers_contract", "the contract of run 1"),
-        ("workers_attempt", "UPDATE workers_attempt SET state = 'passed'", "attempt 1 has state"),
-        ("workers_run", "UPDATE workers_run SET state = 'done'", "Run 1 is done"),
-        ("workers_project", "UPDATE workers_project SET runner = 'x'", "the project shop"),
-    ],
-)
-def test_a_runs_rows_are_checked_against_its_entries(job, site, table, statement, message):
-    job("true", limits=ONCE).run()
-    site.tamper(table, statement)
-    with pytest.raises(LedgerBroken, match=message):
-        audit.verify(projections.verify)

@@ -9,6 +9,7 @@ from ledger.models import Blob
 from tests.support import acts
 from tests.support.repositories import PASS_ALL, write_runner
 
+pytestmark = pytest.mark.postgres
 EDIT = "echo 'PRICE = 2' > app.py"
 ONCE = {"attempts": 1}
 

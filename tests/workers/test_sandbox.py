@@ -18,6 +18,7 @@ from workers import bubblewrap, engine, git, scratch, toolchains
 from workers.history import History
 from workers.models import Project
 
+pytestmark = pytest.mark.sqlite
 EDIT = "echo 'PRICE = 2' > app.py"
 ONCE = {"attempts": 1}
 

@@ -3,6 +3,7 @@ import pytest
 from tests.support.repositories import write_runner
 from workers import toolchains
 
+pytestmark = pytest.mark.sqlite
 EDIT = "echo 'PRICE = 2' > app.py"
 ONCE = {"attempts": 1}
 # Its stamp tells one execution from another.

@@ -11,8 +11,9 @@ from ledger import audit, halts, log, people
 from ledger.models import Blob
 from sayso import clones
 from sayso.errors import LedgerBroken
-from tests.support import acts
+from tests.support import acts, graphs
 from tests.support.crashes import die_in
+from tests.support.graphs import writer
 from workers import grading, making, projections, stops
 from workers.models import Turn
 
@@ -180,3 +181,16 @@ def test_a_turn_is_only_its_agents_and_ends_with_its_run(hosted, host, site, rep
     with pytest.raises(LedgerBroken, match="Turn 1 has key"):
         audit.verify(projections.verify)
     assert host.reason == "unhealthy"
+
+
+@pytest.mark.sqlite
+def test_a_host_takes_a_graphs_makers_each_from_the_work_before_it(job, host, repository):
+    nodes = {"a": writer("a", output={"n": "integer"}), "b": writer("b", needs={"a": "output"})}
+    run = job(*graphs.scripts({}), hosted=True, nodes=nodes)
+    assert host.reason == "gates"
+    run.approve()
+    assert host.take({"a.txt": "x"}, output='{"output": {"n": 42}}')["phase"] == "passed"
+    assert '"n": 42' in host.post(preview=True).json()["prompt"]
+    host.take({"b.txt": "y"})
+    assert run.history.by_name["b"].made[0].verdicts[0].evidence == "Changed 1 file:\nb.txt"
+    assert (run.approve().state, repository.git("show", "sayso/1:a.txt")) == ("done", "x")

@@ -8,7 +8,7 @@ from sayso import progress
 from sayso.api import Api
 from sayso.errors import BadInput, SaysoError
 from sayso.findings import Proposal
-from sayso.text import shorten, visible
+from sayso.text import HIDDEN, shorten, visible
 from sayso.wire import BatchRequest, RunRequest
 
 ASKED = 3
@@ -37,7 +37,8 @@ def handle(options: Namespace) -> int:
             return ASKED
         proposal = _propose(options, f"{proposal.question}\n{numbered.get(typed, typed)}")
     # Without allow_unicode, a hidden character is written as an escape.
-    print(yaml.safe_dump(proposal.file, sort_keys=False, width=100), end="")
+    plain = not HIDDEN.search(json.dumps(proposal.file, ensure_ascii=False))
+    print(yaml.safe_dump(proposal.file, sort_keys=False, width=100, allow_unicode=plain), end="")
     _say("Nothing has been started. Save this, read it, and submit it with `sayso run`.")
     return 0
 
