@@ -7,6 +7,8 @@ from typing import Any
 from sayso.entries import Entry
 
 logger = logging.getLogger(__name__)
+# A worker has these in hand, and they make nothing else due.
+_MIDWAY = ("attempt.started", "attempt.worked", "attempt.committed")
 # On its own thread, so that a slow or absent broker never delays a decision.
 _sender = ThreadPoolExecutor(1, thread_name_prefix="nudges")
 
@@ -14,7 +16,7 @@ _sender = ThreadPoolExecutor(1, thread_name_prefix="nudges")
 def on_commit(entries: list[Entry], **_: Any) -> None:
     from workers.models import Run
 
-    for run in {Run.id_in(entry.origin) for entry in entries}:
+    for run in {Run.id_in(entry.origin) for entry in entries if entry.type not in _MIDWAY}:
         if run:
             _sender.submit(_send, run)
 

@@ -3,9 +3,11 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
+from django.db.models import QuerySet
 
 from workers import broker, engine, jobs, leases
 from workers.models import Effect, Node
@@ -22,25 +24,31 @@ def advance(run: int) -> None:
 
 
 @broker.app.task(name="work")
-def work(kind: str, pk: int) -> None:
-    with own_connection():
-        if kind != "node":
-            jobs.do(kind, pk)
-        elif _attempt_slots.acquire(blocking=False):
-            try:
+def work(kind: str) -> None:
+    """Takes jobs until none is due. It sends no message, or those that came to nothing would breed
+    faster than they are read."""
+    is_node = kind == "node"
+    if is_node and not _attempt_slots.acquire(blocking=False):
+        return
+    try:
+        with own_connection():
+            while pk := _due(kind).first():
                 jobs.do(kind, pk)
-            finally:
-                _attempt_slots.release()
-        else:
-            return
-        dispatch()
+    finally:
+        if is_node:
+            _attempt_slots.release()
 
 
 def dispatch() -> None:
-    """Nudge the oldest jobs that are due, and that no worker holds."""
-    for kind, due in (("effect", leases.claimable(Effect)), ("node", leases.claimable(Node))):
-        for pk in due.values_list("id", flat=True)[: settings.SAYSO_CONCURRENCY]:
-            broker.send("work", kind, pk)
+    """One nudge for each job that is due and that no worker holds, up to what one can take on."""
+    for kind in ("effect", "node"):
+        for _ in _due(kind)[: settings.SAYSO_CONCURRENCY]:
+            broker.send("work", kind)
+
+
+def _due(kind: str) -> "QuerySet[Any, int]":
+    due = leases.claimable(Node) if kind == "node" else leases.claimable(Effect)
+    return due.values_list("id", flat=True)
 
 
 @contextmanager

@@ -3,7 +3,20 @@ import pytest
 from ledger import log
 from tests.support import services
 from tests.support.crashes import die_in, expire
-from workers import changes, checks, engine, grading, jobs, leases, loop, scratch, sweep, workshop
+from workers import (
+    broker,
+    changes,
+    checks,
+    engine,
+    grading,
+    jobs,
+    leases,
+    loop,
+    scratch,
+    sweep,
+    tasks,
+    workshop,
+)
 from workers.leases import LeaseLost
 from workers.models import Node
 
@@ -77,3 +90,12 @@ def test_the_sweep_removes_only_what_no_process_holds(job, site):
     with leases.claim(Node, 1) as lease, scratch.directory(leases.name(lease.job)) as root:
         sweep.sweep()
         assert scratch.existing() == [root]
+
+
+def test_one_message_takes_all_that_is_due_and_sends_no_more(job, monkeypatch):
+    run, sent = job(EDIT).submit(), []
+    monkeypatch.setattr(broker, "send", lambda *message: sent.append(message))
+    tasks.work("node")
+    assert (run.verdicts, sent) == (["0 pass, 1 pass, 2 pass"], [])
+    tasks.dispatch()
+    assert sent == [("work", "effect")] * 2
