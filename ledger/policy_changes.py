@@ -50,7 +50,7 @@ def diff(before: str, after: str) -> list[str]:
 def warnings(policy: Policy) -> list[str]:
     roster, found = rosters.current().roster, []
     for rule in policy.rules:
-        able = len(roster.panel(rules.terms_of(rule), escalated=True))
+        able = len(roster.approvers(rules.terms_of(rule), None, escalated=True))
         if rule.effect == "ask" and able < rule.approvals + rule.independent:
             have = f"{count(able, 'person', 'people')} can approve for it"
             when = "" if able < rule.approvals else " when one of them owns the agent"
@@ -72,7 +72,8 @@ class Change(NamedTuple):
     @property
     def words(self) -> tuple[str, str]:
         """The terms before and after, with only as much detail as tells them apart."""
-        before, after = self.before.details, self.after.details
+        asking = self.before.effect == self.after.effect == "ask"
+        before, after = (self.before.details, self.after.details) if asking else ([], [])
         return (
             ", ".join([str(self.before), *(part for part in before if part not in after)]),
             ", ".join([str(self.after), *(part for part in after if part not in before)]),

@@ -53,6 +53,8 @@ class Reviewer:
             return "Your grant has approved this already. It needs someone else."
         if actor in self._story.approvals:
             return "You have approved this already. It needs someone else."
+        if self._story.terms.passkey and actor not in self._roster.passkeys:
+            return "Its rule needs a passkey. Add one under Settings."
         if actor not in self._approvers:
             return "This was asked on your behalf, and its rule needs an independent approver."
         return None
@@ -76,6 +78,11 @@ class Reviewer:
 def suits_bulk(kind: str, risk: str) -> bool:
     """A run's question wants an answer of its own."""
     return risk != "high" and kind not in QUESTION_KINDS
+
+
+def routine(gates: QuerySet[Gate]) -> QuerySet[Gate]:
+    """Those that suit bulk."""
+    return gates.exclude(risk="high").exclude(kind__in=QUESTION_KINDS)
 
 
 def waiting_for(user: User) -> QuerySet[Gate]:
