@@ -13,6 +13,7 @@ _CLIENT = {
     "check": "show a file's route and plan, without running it",
     "status": "show recent runs, or one run's progress",
     "checkout": "fetch a run's result into a worktree, to try it",
+    "turn": "take turns at a run with your own agent, woken by cron or a queue",
     "init": "write starter AGENTS.md, POLICY.md and an example issue",
     "exec": "run a command once it is approved",
     "outcome": "say how an action went, when its agent could not",
