@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from sayso.connections import WAIT, Blocking, finish
 from sayso.routing import Plan
-from sayso.wire import BatchRequest, RunRequest, RunSummary, RunView
+from sayso.wire import BatchRequest, FileRequest, GateView, RunRequest, RunSummary, RunView
 
 Reply = TypeVar("Reply")
 
@@ -31,6 +31,12 @@ class Api:
         """With `after`, waits a while for the run to move past that cursor."""
         query = "" if after is None else f"?after={after}&wait={WAIT}"
         return self._call(RunView, "GET", f"/runs/{run_id}{query}")
+
+    def report(self, run_id: int, form: str) -> bytes:
+        return self._call(bytes, "GET", f"/runs/{run_id}/report.{form}")
+
+    def propose_rubric(self, run_id: int, request: FileRequest) -> GateView:
+        return self._call(GateView, "POST", f"/runs/{run_id}/rubric", request)
 
     def _call(
         self, reply: type[Reply], method: str, path: str, body: BaseModel | None = None

@@ -17,6 +17,7 @@ BENCHMARKS = {
     "queue": gates.queue,
     "attempt": runs.attempt,
     "stop": runs.stop,
+    "graph": runs.graph,
     "hook": clients.hook,
 }
 

@@ -1,7 +1,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from sayso.graph_api import GraphApi
+from sayso.api import Api
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -10,5 +10,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def handle(options: Namespace) -> int:
-    sys.stdout.buffer.write(GraphApi().report(options.run, "html" if options.html else "md"))
+    sys.stdout.buffer.write(Api().report(options.run, "html" if options.html else "md"))
     return 0

@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from sayso import submissions
-from sayso.graph_api import GraphApi
+from sayso.api import Api
 from sayso.wire import FileRequest
 
 
@@ -14,6 +14,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def handle(options: Namespace) -> int:
     read = submissions.from_file(options.file, None)
     request = FileRequest(filename=read.filename, source=read.source)
-    gate = GraphApi().propose_rubric(options.run, request)
+    gate = Api().propose_rubric(options.run, request)
     print(f"The rubric changes if a person approves gate {gate.id}: {gate.url}")
     return 0
