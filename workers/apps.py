@@ -6,6 +6,8 @@ class WorkersConfig(AppConfig):
 
     def ready(self) -> None:
         from ledger import log
-        from workers import nudges
+        from ledger.redactions import redacting
+        from workers import nudges, redactions
 
         log.committed.connect(nudges.on_commit)
+        redacting.connect(redactions.on_redacting)

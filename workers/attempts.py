@@ -123,7 +123,7 @@ def verdicts(attempts: Sequence[Attempt]) -> dict[int, list[VerdictView]]:
     for row in rows:
         attempt = by_id[row.attempt_id]
         contract = contracts.read(attempt.contract)
-        check = contract.checks[row.number - 1] if row.number else None
+        check = contract.numbered().get(row.number)
         found[attempt.pk].append(
             VerdictView(
                 id=row.number,
@@ -140,6 +140,8 @@ def verdicts(attempts: Sequence[Attempt]) -> dict[int, list[VerdictView]]:
 
 
 def _work_of(contract: Contract) -> str:
+    if contract is contracts.GONE:
+        return contract.title
     if contract.kind == "join":
         return "Merged its inputs without a conflict"
     if contract.kind != "make":

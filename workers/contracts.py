@@ -2,10 +2,13 @@
 
 from functools import lru_cache
 
-from ledger import blobs
 from sayso.contracts import Contract
-from workers import models
+from sayso.sentences import REDACTED
+from workers import models, redactions
 from workers.models import Node, Run
+
+GONE = Contract(title=REDACTED, goal=REDACTED, kind="join", policy_protect=[])
+"""Stands for one that was redacted, which can happen only after its run has ended."""
 
 
 def of(node: Node) -> Contract:
@@ -24,4 +27,4 @@ def of_run(run: Run) -> dict[int, Contract]:
 
 @lru_cache(maxsize=4096)
 def read(digest: str) -> Contract:
-    return Contract.model_validate_json(blobs.get(digest))
+    return Contract.model_validate_json(text) if (text := redactions.read(digest)) else GONE

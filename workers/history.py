@@ -10,6 +10,8 @@ from django.utils import timezone
 from ledger import blobs, halts, records
 from ledger.models import Entry, Gate
 from sayso.contracts import Contract
+from sayso.graphs import JOIN, MAIN
+from sayso.sentences import REDACTED
 from sayso.wire import LIVE_RUN, AttemptView, NodeView, VerdictView
 from workers import attempts, budgets, contracts, demo, results, runs, snapshots
 from workers.models import Attempt, Job, Node, Run, Turn
@@ -110,6 +112,7 @@ class NodeHistory:
 class History:
     def __init__(self, run_id: int) -> None:
         with snapshots.reading():
+            runs.forget_redacted()
             self.run = run = Run.objects.select_related("project").get(pk=run_id)
             self.graph = runs.graph_of(run) if run.graph else None
             self.progress, self.card = Progress(run), results.scorecard(run)
@@ -122,7 +125,7 @@ class History:
     @property
     def main(self) -> NodeHistory | None:
         """A single task's node, or a graph's join."""
-        return self.by_name[self.graph.result] if self.graph else None
+        return self.by_name.get(JOIN if self.run.limits else MAIN)
 
     def _load_nodes(self) -> None:
         rows = list(Attempt.objects.filter(node__run=self.run).order_by("started"))
@@ -143,7 +146,7 @@ class History:
         for told in self.nodes:
             last = told.made[-1].attempt if told.made else None
             told.state, told.next = self._standing(told, last, texts.get(told.node.why, ""))
-            if last and last.result and told.node.kind != "grade":
+            if last and texts.get(last.result, REDACTED) != REDACTED and told.node.kind != "grade":
                 told.result = json.loads(texts[last.result])
             if told.node.kind == "verify" and told.result:
                 told.result = [c.model_dump(mode="json") for c in results.claims(told.node)]

@@ -12,6 +12,7 @@ from django.db.models import Max
 from ledger import blobs
 from sayso.errors import SaysoError
 from sayso.text import readable
+from workers import redactions
 from workers.models import Attempt
 from workers.quarantine import Changed, Quarantine
 
@@ -53,7 +54,8 @@ def parts(node_ids: Collection[int]) -> list[Part]:
     latest = passed.exclude(node__outcome__in=["failed", "skipped"]).values("node")
     rows = Attempt.objects.filter(pk__in=latest.annotate(last=Max("id")).values("last"))
     found = list(rows.order_by("started").values_list("node", "node__name", "bundle", "paths"))
-    listed = blobs.get_many({paths for *_, paths in found})
+    texts = blobs.get_many({paths for *_, paths in found})
+    listed = {digest: redactions.intact(text) or b"[]" for digest, text in texts.items()}
     return [
         Part(
             node,

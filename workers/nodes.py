@@ -24,7 +24,7 @@ def add(run: Run, added: Mapping[str, Contract], *, wave: int = 0) -> list[Node]
             kind=contract.kind,
             wave=wave,
             state=Job.State.BLOCKED,
-            limits=Amounts(**dict(contract.limits)).model_dump(),
+            limits=_limits(contract),
         )
         for name, contract in added.items()
     ]
@@ -37,7 +37,8 @@ def add(run: Run, added: Mapping[str, Contract], *, wave: int = 0) -> list[Node]
 
 def freeze(node: Node, contract: Contract) -> None:
     text = canonical.dumps(contract.model_dump(mode="json"))
-    entry = _append(node, "contract.frozen", {}, contract=text)
+    shape = {"kind": node.kind, "sources": contract.sources, "limits": _limits(contract)}
+    entry = _append(node, "contract.frozen", shape, contract=text)
     models.Contract.objects.create(entry_id=entry.index, node=node, digest=entry.blobs["contract"])
 
 
@@ -110,6 +111,10 @@ def pause(node: Node, why: str, *, until: datetime) -> None:
     node.not_before, node.activity, node.pauses = until, visible(why), node.pauses + 1
     node.save(update_fields=["not_before", "activity", "pauses"])
     _append(node, "node.paused", {"until": timestamp(until)}, why=why.encode())
+
+
+def _limits(contract: Contract) -> dict[str, Any]:
+    return Amounts(**dict(contract.limits)).model_dump()
 
 
 def _record(node: Node, type: str, data: dict[str, Any], **texts: str) -> None:

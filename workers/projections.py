@@ -7,9 +7,7 @@ from ledger.models import Entry
 from ledger.projections import compare, same_rows
 from sayso import canonical
 from sayso.errors import LedgerBroken
-from sayso.limits import Amounts
 from sayso.wire import LIVE_RUN
-from workers import contracts
 from workers.models import Attempt, Contract, Edge, Job, Project, Run, Turn, Verdict
 from workers.projects import settings_of
 
@@ -60,16 +58,9 @@ def verify_run(run: Run) -> None:
         data = dict(entry.data)
         if entry.type == "contract.frozen":
             frozen.append((data["node"], entry.index, entry.blobs["contract"]))
-            contract = contracts.read(entry.blobs["contract"])
-            edges |= {(data["node"], source) for source in contract.sources}
-            limits = Amounts(**dict(contract.limits)).model_dump()
-            fresh: dict[str, object] = {
-                "kind": contract.kind,
-                "outcome": "",
-                "settled": None,
-                "sees": [],
-            }
-            nodes.setdefault(data["node"], fresh | {"limits": limits, "round": 1, "guidance": ""})
+            edges |= {(data["node"], source) for source in data.pop("sources")}
+            fresh = {"outcome": "", "settled": None, "sees": [], "round": 1, "guidance": ""}
+            nodes.setdefault(data.pop("node"), data | fresh)
         elif entry.type in ("node.finished", "node.reopened", "node.settled"):
             data.pop("pauses", None)
             nodes[data.pop("node")].update(data | entry.blobs)

@@ -8,6 +8,7 @@ from ledger import gates, log, records
 from ledger.gates import Requester
 from ledger.models import Gate
 from ledger.stories import Facts
+from sayso import canonical
 from sayso.actions import Action, Brief, GateRequest
 from sayso.errors import Refused
 from sayso.graphs import Graph
@@ -90,10 +91,14 @@ def put_disputes(node: Node) -> bool:
     if node.settled is not None or not (items := results.disputes(node)):
         return False
     run = node.run
-    params = {"run": str(run.pk), "node": node.name, "items": items}
+    # Agents wrote these, so they are kept where they can be redacted, and the action names them.
+    named = {"count": len(items), "items": canonical.digest(canonical.dumps(items))}
+    params = {"run": str(run.pk), "node": node.name, **named}
     action = Action(kind="conflict", target=target(run), params=params)
     note = count(len(items), "claim" if node.kind == "verify" else "disputed finding")
-    node.move(Job.State.WAITING, put(run, action, note=note, context=node.name, details={}))
+    node.move(
+        Job.State.WAITING, put(run, action, note=note, context=node.name, details={"items": items})
+    )
     return True
 
 

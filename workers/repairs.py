@@ -5,12 +5,11 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 
-from ledger import blobs
 from ledger.models import Gate
 from sayso.contracts import Contract
 from sayso.graphs import GRADE, JOIN
 from sayso.paths import Boundary
-from workers import budgets, contracts, merges, nodes, runs
+from workers import budgets, contracts, merges, nodes, redactions, runs
 from workers.models import Attempt, Job, Node, Run
 
 Repairs = dict[str, str]
@@ -53,7 +52,7 @@ class Owners:
 
     def of_output(self, text: str) -> str | None:
         """In a traceback or a build's log, the last path is the nearest to the fault."""
-        return (self.mentioned(text) or [self.default])[-1]
+        return next(reversed(self.mentioned(text)), self.default)
 
 
 def gather(told: Iterable[tuple[str | None, str]]) -> Repairs:
@@ -65,7 +64,7 @@ def gather(told: Iterable[tuple[str | None, str]]) -> Repairs:
 
 
 def of(attempt: Attempt) -> Repairs:
-    return dict(json.loads(blobs.get(attempt.repairs))) if attempt.repairs else {}
+    return dict(json.loads(redactions.read(attempt.repairs) or "{}"))
 
 
 def send_back(finder: Node, repairs: Mapping[str, str], guidance: str = "") -> None:
@@ -100,7 +99,7 @@ def rework(run: Run, reason: str) -> None:
         _reopen(node, guidance=reason)
         return
     owners = Owners(node, contracts.of(node))
-    named = owners.mentioned(reason) or [owners.default]
+    named = [*owners.mentioned(reason)] or filter(None, [owners.default])
     grade_again(run)
     send_back(node, gather((owner, reason) for owner in dict.fromkeys(named)))
 

@@ -124,7 +124,7 @@ class Report:
             if told.state != "passed":
                 what = f"{told.name} did not {'pass' if told.made else 'run'}"
                 yield what, told.next or f"The run ended {history.run.state} first."
-        for action, effect in zip(history.graph.then, history.effects, strict=True):
+        for action, effect in zip(history.graph.then, history.effects, strict=False):
             if effect.state != "done":
                 asked = [
                     r.story for r in history.gates if r.story.ours and _asks_for(r.action, effect)

@@ -3,15 +3,11 @@
 import json
 from typing import Any
 
-from ledger import blobs
 from sayso.contracts import Contract
 from sayso.findings import Filed, Scorecard, Verified
 from sayso.graphs import GRADE, JOIN, MAIN
-from sayso.text import shorten
+from workers import redactions
 from workers.models import Attempt, Node, Run
-
-# An action may be 1 MB, and a character can take six bytes of it.
-_MOST_TEXT = 140_000
 
 
 def sources(node: Node, contract: Contract) -> list[Node]:
@@ -25,7 +21,7 @@ def of(node: Node) -> Any:
         added = node.run.nodes.filter(name__startswith=f"{node.name}/", outcome="passed")
         return [of(child) for child in added.order_by("id")]
     attempt = node.attempts.filter(state="passed").last()
-    return json.loads(blobs.get(attempt.result)) if attempt and attempt.result else None
+    return json.loads((attempt and redactions.read(attempt.result)) or "null")
 
 
 def product(run: Run) -> Attempt | None:
@@ -37,7 +33,11 @@ def product(run: Run) -> Attempt | None:
 
 def scorecard(run: Run) -> Scorecard | None:
     graded = Attempt.objects.filter(node__run=run, node__name=GRADE).exclude(result="").last()
-    return Scorecard.model_validate_json(blobs.get(graded.result)) if graded else None
+    return scorecard_of(graded) if graded else None
+
+
+def scorecard_of(graded: Attempt) -> Scorecard | None:
+    return Scorecard.model_validate_json(text) if (text := redactions.read(graded.result)) else None
 
 
 def claims(node: Node) -> list[Verified]:
@@ -67,13 +67,9 @@ def disputes(node: Node) -> list[dict[str, Any]]:
         ]
     else:
         found = findings(node)
-        opposed = ([finding, *_opponents(finding, found)[:3]] for finding in found)
+        opposed = ([finding, *_opponents(finding, found)] for finding in found)
         items = [list(map(str, sides)) for sides in opposed if sides[1:]]
-    width = _MOST_TEXT // max(sum(map(len, items)), 1)
-    return [
-        {"says": shorten(says, width), "against": [shorten(line, width) for line in against]}
-        for says, *against in items
-    ]
+    return [{"says": says, "against": against} for says, *against in items]
 
 
 def _is_doubtful(claim: Verified) -> bool:

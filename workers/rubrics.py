@@ -49,7 +49,7 @@ def _isolated(history: History) -> Observations:
 
 def _traceable(history: History) -> Observations:
     for told in _passed(history, "verify"):
-        for claim in told.result:
+        for claim in told.result or ():
             whole = all(claim[key] for key in ("source", "quote", "date", "confidence", "evidence"))
             yield whole, f"{claim['source']} ({claim['status']})", told.made[-1].verdicts[0].entry
 

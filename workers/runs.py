@@ -16,9 +16,10 @@ from sayso.errors import BadInput, Refused, SaysoError
 from sayso.graphs import Graph
 from sayso.moves import OPEN
 from sayso.routing import Defaults, Plan, Scope
+from sayso.sentences import REDACTED
 from sayso.text import visible
 from sayso.wire import RunState
-from workers import nodes
+from workers import contracts, nodes, redactions
 from workers.mirrors import is_path
 from workers.models import Batch, Effect, Job, Project, Run
 
@@ -114,7 +115,21 @@ def graph_of(run: Run) -> Graph:
 
 @lru_cache(maxsize=32)
 def read_graph(digest: str) -> Graph:
-    return Graph.model_validate_json(blobs.get(digest))
+    if text := redactions.read(digest):
+        return Graph.model_validate_json(text)
+    return Graph(title=REDACTED, goal=REDACTED, nodes={})
+
+
+def forget_redacted() -> None:
+    """Graphs and contracts are remembered by digest, and another process may have redacted one."""
+    latest = log.latest("blob.redacted")
+    _forget(latest and latest.index)
+
+
+@lru_cache(maxsize=1)
+def _forget(since: int | None) -> None:
+    read_graph.cache_clear()
+    contracts.read.cache_clear()
 
 
 def record(run: Run, type: str, data: dict[str, Any], **contents: bytes) -> Entry:

@@ -17,7 +17,7 @@ from sayso.limits import SPENT, Amounts, Totals
 from sayso.routing import Scope
 from sayso.story import Story
 from sayso.wire import VerdictView
-from workers import repairs, runs
+from workers import repairs, results, runs
 from workers.history import History, Tried
 from workers.models import Run
 
@@ -35,6 +35,7 @@ class RunReview:
         self.history = History(run_id)
         self._action, self._opened = record.action, record.story.opening.index
         self.details = record.facts.details
+        self.disputes = self.details.get("items", [])
         self.accepted = json.loads(record.answer or b"{}").get("accepted", [])
 
     @property
@@ -66,7 +67,7 @@ class RunReview:
             return None
         span = range(self.turn.attempt.started, self._opened)
         graded = [t.attempt for t in grader.turns if t.attempt.result and t.attempt.started in span]
-        return Scorecard.model_validate_json(blobs.get(graded[-1].result)) if graded else None
+        return results.scorecard_of(graded[-1]) if graded else None
 
     @property
     def verb(self) -> str | None:
@@ -93,15 +94,16 @@ class RunReview:
 
     @property
     def replaced(self) -> list[Check]:
-        return runs.read_graph(self._action.params["replaces"]).nodes[GRADE].outcomes
+        grader = runs.read_graph(self._action.params["replaces"]).nodes.get(GRADE)
+        return grader.outcomes if grader else []
 
     @property
-    def drawing(self) -> Drawing:
-        return Drawing(self.plan.nodes)
+    def drawing(self) -> Drawing | None:
+        return Drawing(self.plan.nodes) if self.plan.nodes else None
 
     @property
     def outline(self) -> list[outlines.Row]:
-        return list(outlines.of_graph(self.plan))
+        return list(outlines.of_graph(self.plan)) if self.plan.nodes else []
 
     @property
     def node_outlines(self) -> list[tuple[str, str, list[outlines.Row]]]:
@@ -130,7 +132,7 @@ class RunReview:
 def answer(story: Story, posted: Mapping[str, Any]) -> dict[str, Any] | None:
     """What an approval supplies. It is tried first, so that an approval always starts the run."""
     if story.ours and story.opened.kind == "conflict":
-        items = range(1, len(records.of(story).action.params["items"]) + 1)
+        items = range(1, records.of(story).action.params["count"] + 1)
         return {"accepted": [number for number in items if posted.get(f"accept-{number}") == "yes"]}
     if not (story.ours and story.opened.kind == "scope"):
         return None

@@ -4,12 +4,13 @@ import re
 import pytest
 from django.test import Client
 
-from ledger import agents, log, trust
+from ledger import agents, log, people, redactions, trust
 from ledger.models import Decision
 from sayso.actions import QUESTION_KINDS, Action
 from sayso.errors import Refused
 from sayso.notes import Checkpoint
-from tests.support import acts
+from tests.support import acts, graphs
+from tests.support.graphs import says, writer
 
 ACTION = {"kind": "send", "target": "mail/ops", "params": {"subject": "Hello"}}
 ASK = {"action": ACTION, "summary": "Send a note"}
@@ -237,3 +238,23 @@ def test_a_report_and_a_new_rubric_are_only_for_the_runs_own_agent(job, bot, sit
     assert "0 of 3 nodes" in ben.get("/runs/").text
     assert ben.get("/runs/1/?node=nope").status_code == 404
     assert bot.post(f"/runs/{run.submit().id}/rubric", body).json()["cause"] == "no_rubric"
+
+
+@pytest.mark.sqlite
+def test_what_a_run_is_using_cannot_be_redacted_and_an_ended_run_is_shown_without_it(job, bot, ben):
+    nodes = {"a": writer("a", goal="Use hunter2", output={"word": "text"}), "b": writer("b")}
+    scripts = graphs.scripts({"a": f"touch a.txt; {says(output={'word': 'hunter2'})}"})
+    run = job(*scripts, title="About hunter2", goal="Mind hunter2", nodes=nodes).approve()
+
+    def redact(text):
+        digests = [found.digest for found in redactions.containing(text)]
+        redactions.redact(digests, reason="A password", user=people.find("ana"))
+
+    with pytest.raises(Refused, match="still using this"):
+        redact('"word"')
+    run.reject("Not with hunter2")
+    for text in ("hunter2", "a.txt"):
+        redact(text)
+    pages = ["/runs/", "/runs/1/", "/runs/1/?node=a", "/runs/1/report.md", "/gates/1/", "/gates/2/"]
+    for response in [bot.get("/runs/1"), *map(ben.get, pages)]:
+        assert (response.status_code, "hunter2" in response.text) == (200, False)

@@ -97,7 +97,7 @@ def test_audits_are_labelled_and_a_disputed_defect_goes_to_a_person(graph):
     }
     run = graph(example("audits"), scripts)
     assert (run.waits_at, run.nodes["grade"]) == ("conflict", "waiting 0")
-    [item] = run.gate.action.params["items"]
+    [item] = run.gate.facts.details["items"]
     assert "audit/security (major, anchored) at app.py" in item["says"]
     assert "audit/quality (pass, unverified_review)" in item["against"][0]
     assert "1:PRICE = eval" in run.prompt("audit/security")
@@ -143,7 +143,7 @@ def test_only_verified_claims_pass_downstream(graph):
         acts.set_policy(f"roles: {{researcher: {{hosts: ['{address}']}}}}")
         run = graph(example("research"), scripts)
     assert (run.waits_at, run.nodes["guide"]) == ("conflict", "blocked 0")
-    assert [item["says"] for item in run.gate.action.params["items"]] == [
+    assert [item["says"] for item in run.gate.facts.details["items"]] == [
         "UNREADABLE",
         "CONTRADICTED",
     ]
