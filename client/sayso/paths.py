@@ -109,23 +109,28 @@ class Reach:
 
     def __init__(self, writes: Sequence[str] | None) -> None:
         patterns = [pattern for pattern in writes or ["*"] if not pattern.startswith("!")]
-        self._covers = Boundary(writes, [], {}).covers
+        self._boundary = Boundary(writes, [], {})
         self._samples = [_sample(pattern) for pattern in patterns]
-        self._globs = [p.rpartition("/")[2] for p in patterns if "*" in p.rpartition("/")[2]]
-        self._stems = [p.rstrip("/*") for p in patterns if p.endswith(("/", "/**"))]
-        self._patterns = patterns
+        self._names = [_sample(name) for p in patterns if "*" in (name := p.rpartition("/")[2])]
+        # With a name in place of each NUL, these are paths that it may cover.
+        self._frames = [
+            _sample(p.replace("**/", "").replace("*", "\0")) for p in patterns if "*" in p
+        ]
+        self._frames += [f"{_sample(p)[:-1]}\0" for p in patterns if p.endswith(("/", "/**"))]
+        # A path has one of these in it, or no pattern matches. Every two nodes are compared.
+        self._needles = [max(re.split(r"\[.*\]|[*?/\\]", p), key=len) for p in patterns]
 
     def shared_with(self, other: "Reach") -> str | None:
         """A path that both cover, if one can be found."""
         for one, two in ((self, other), (other, self)):
-            paths = [*one._samples]
-            for glob in two._globs:
-                paths += [f"{_sample(stem)}/{_sample(glob)}".lstrip("/") for stem in one._stems]
-                paths += [_sample(p.replace("*", _sample(glob))) for p in one._patterns]
-            for path in paths:
+            filled = (frame.replace("\0", name) for frame in one._frames for name in two._names)
+            for path in (*one._samples, *filled):
                 if two._covers(path) and one._covers(path):
                     return path
         return None
+
+    def _covers(self, path: str) -> bool:
+        return any(needle in path for needle in self._needles) and self._boundary.covers(path)
 
 
 def only(path: str) -> str:
