@@ -1,7 +1,6 @@
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from ninja import Router
-from ninja.responses import codes_4xx
 
 from console import feed, reports
 from console.api.replies import (
@@ -12,6 +11,7 @@ from console.api.replies import (
     gate_view,
     reply,
     returns,
+    returns_bytes,
 )
 from ledger import agents, blobs, gates, records
 from sayso.errors import NotFound
@@ -21,7 +21,6 @@ from sayso.wire import (
     BatchRequest,
     FileRequest,
     GateView,
-    Problem,
     RunRequest,
     RunSummary,
     RunView,
@@ -116,7 +115,7 @@ def get_run(
     return response
 
 
-@router.get("/runs/{int:run_id}/bundle", response={codes_4xx: Problem})
+@router.get("/runs/{int:run_id}/bundle", **returns_bytes("application/x-git-bundle"))
 def bundle(request: AgentRequest, run_id: int) -> HttpResponse:
     """The run's latest commit, as a git bundle with the ref `result`."""
     made = Attempt.objects.filter(node__run=_find(request, run_id)).exclude(commit="")
@@ -126,10 +125,16 @@ def bundle(request: AgentRequest, run_id: int) -> HttpResponse:
     return HttpResponse(blobs.get(attempt.bundle), "application/x-git-bundle")
 
 
-@router.get("/runs/{int:run_id}/report.{form}", response={codes_4xx: Problem})
-def report(request: AgentRequest, run_id: int, form: reports.Form) -> HttpResponse:
-    """The run's report, made from the record, as Markdown or as one self-contained page."""
-    return reports.download(_find(request, run_id).pk, form)
+@router.get("/runs/{int:run_id}/report.md", **returns_bytes("text/markdown"))
+def report(request: AgentRequest, run_id: int) -> HttpResponse:
+    """The run's report, made from the record."""
+    return reports.download(_find(request, run_id).pk, "md")
+
+
+@router.get("/runs/{int:run_id}/report.html", **returns_bytes("text/html"))
+def report_page(request: AgentRequest, run_id: int) -> HttpResponse:
+    """The same report, as one self-contained page."""
+    return reports.download(_find(request, run_id).pk, "html")
 
 
 @router.post("/runs/{int:run_id}/rubric", response=returns(GateView, 201))

@@ -70,7 +70,7 @@ def test_every_call_needs_a_token_and_a_session_is_not_one(ben, agent_with):
     paths = ben.get("/api/v1/openapi.json").json()["paths"]
     assert {"/api/v1/gates", "/api/v1/runs", "/api/v1/turns"} < paths.keys()
     for path, methods in paths.items():
-        url = re.sub(r"\{\w+_id\}", "1", path).replace("{form}", "md")
+        url = re.sub(r"\{\w+_id\}", "1", path)
         for method in methods:
             for client in (ben, agent_with("sayso_wrong").client):
                 problem(client.generic(method, url), 401)
@@ -230,7 +230,7 @@ def test_a_report_and_a_new_rubric_are_only_for_the_runs_own_agent(job, bot, sit
     run = job("true", nodes={"a": {"goal": "x", "checks": [{"run": "true"}]}})
     other, body = agent_with(site.tokens["other"]), {"filename": "r.yaml", "source": "checks: []"}
     problem(other.get("/runs/1/report.md"), 404), problem(other.post("/runs/1/rubric", body), 404)
-    problem(bot.get("/runs/1/report.pdf"), 422), problem(bot.post("/runs/1/rubric", body), 422)
+    problem(bot.post("/runs/1/rubric", body), 422)
     assert "| a did not run | It waits for a worker. |" in bot.get("/runs/1/report.md").text
     body["source"] = "checks: [{run: make test}]"
     assert bot.post("/runs/1/rubric", body).json()["state"] == "pending"
