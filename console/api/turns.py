@@ -1,14 +1,12 @@
 from django.http import HttpResponse
 from ninja import Router
-from ninja.responses import codes_4xx
 
 from console import feed
-from console.api.replies import AgentRequest, WaitSeconds, reply, returns
+from console.api.replies import AgentRequest, WaitSeconds, reply, returns, returns_bytes
 from ledger import agents, blobs
 from sayso.errors import NotFound
 from sayso.schema import Name
 from sayso.turns import ClaimRequest, Envelope, Handover, Standing
-from sayso.wire import Problem
 from workers import projects, quotas, snapshots, turns
 
 router = Router(tags=["turns"])
@@ -50,7 +48,7 @@ def get_turn(request: AgentRequest, turn_id: int, wait: WaitSeconds = 0) -> Http
     return response
 
 
-@router.get("/turns/{int:turn_id}/bundle", response={codes_4xx: Problem})
+@router.get("/turns/{int:turn_id}/bundle", **returns_bytes("application/x-git-bundle"))
 def start(request: AgentRequest, turn_id: int) -> HttpResponse:
     """The commit that the turn starts from, as a git bundle, where that is not its base."""
     attempt = turns.find(turn_id, request.auth.name).attempt
