@@ -11,6 +11,13 @@ from sayso.wire import LIVE_RUN
 from workers.models import Attempt, Contract, Edge, Job, Project, Run, Turn, Verdict
 from workers.projects import settings_of
 
+_NEW_NODE: dict[str, object] = {
+    "outcome": "",
+    "settled": None,
+    "sees": [],
+    "round": 1,
+    "guidance": "",
+}
 _OF_THE_RUN = ("run.frozen", "run.based", "run.extended", "run.amended", "run.recounted")
 
 
@@ -59,8 +66,7 @@ def verify_run(run: Run) -> None:
         if entry.type == "contract.frozen":
             frozen.append((data["node"], entry.index, entry.blobs["contract"]))
             edges |= {(data["node"], source) for source in data.pop("sources")}
-            fresh = {"outcome": "", "settled": None, "sees": [], "round": 1, "guidance": ""}
-            nodes.setdefault(data.pop("node"), data | fresh)
+            nodes.setdefault(data.pop("node"), data | _NEW_NODE)
         elif entry.type in ("node.finished", "node.reopened", "node.settled"):
             data.pop("pauses", None)
             nodes[data.pop("node")].update(data | entry.blobs)
