@@ -8,7 +8,7 @@ from django.conf import settings
 from ledger import gates
 from ledger.models import Gate
 from sayso.moves import UNDECIDED
-from workers import broker, engine, scratch, setups, tasks
+from workers import broker, engine, scratch, setups, tasks, turns
 from workers.models import JOBS, Job, Run
 
 logger = logging.getLogger(__name__)
@@ -16,8 +16,11 @@ logger = logging.getLogger(__name__)
 
 def sweep() -> None:
     gates.catch_up()
-    granted = Gate.objects.filter(kind="access", state="approved").values_list("origin", flat=True)
-    answered = set(filter(None, map(Run.id_in, granted)))
+    turns.lapse()
+    granted = Gate.objects.filter(kind__in=["access", "plan"], state="approved")
+    answered = set(filter(None, map(Run.id_in, granted.values_list("origin", flat=True))))
+    asking = Run.objects.exclude(gate=None).exclude(gate__state__in=UNDECIDED)
+    answered.update(asking.values_list("id", flat=True))
     for model in JOBS.values():
         waiting = model.objects.filter(state=Job.State.WAITING).exclude(gate__state__in=UNDECIDED)
         answered.update(waiting.values_list("run", flat=True))

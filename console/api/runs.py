@@ -2,7 +2,7 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from ninja import Router
 
-from console import feed
+from console import feed, reports
 from console.api.replies import (
     AgentRequest,
     Before,
@@ -13,11 +13,19 @@ from console.api.replies import (
     returns,
     returns_bytes,
 )
-from ledger import agents, blobs
+from ledger import agents, blobs, gates, records
 from sayso.errors import NotFound
 from sayso.routing import Plan
-from sayso.wire import LIVE_RUN, BatchRequest, RunRequest, RunSummary, RunView
-from workers import engine, projects, runs
+from sayso.wire import (
+    LIVE_RUN,
+    BatchRequest,
+    FileRequest,
+    GateView,
+    RunRequest,
+    RunSummary,
+    RunView,
+)
+from workers import amendments, engine, projects, runs
 from workers.history import History
 from workers.models import Attempt, Project, Run
 
@@ -38,7 +46,8 @@ def _view(request: AgentRequest, run_id: int) -> RunView:
     history = History(run_id)
     return RunView(
         **dict(_summary(request, history.run)),
-        nodes=[history.node_view],
+        nodes=[told.view for told in history.nodes],
+        rubric=history.card,
         gates=[gate_view(request, record) for record in history.gates],
         limits=history.progress.limits,
         observed=history.progress.observed,
@@ -49,7 +58,10 @@ def _view(request: AgentRequest, run_id: int) -> RunView:
 
 def _submit(request: AgentRequest, batch: BatchRequest) -> list[RunView]:
     by = agents.requester(request.auth, "push")
-    items = [engine.Submission(projects.find(r.project), r.filename, r.source) for r in batch.runs]
+    items = [
+        engine.Submission(projects.find(r.project), r.filename, r.source, r.turns, r.measure)
+        for r in batch.runs
+    ]
     return [_view(request, run.pk) for run in engine.submit(items, by=by, budget=batch.budget)]
 
 
@@ -106,7 +118,28 @@ def get_run(
 @router.get("/runs/{int:run_id}/bundle", **returns_bytes("application/x-git-bundle"))
 def bundle(request: AgentRequest, run_id: int) -> HttpResponse:
     """The run's latest commit, as a git bundle with the ref `result`."""
-    attempt = Attempt.objects.filter(node__run=_find(request, run_id)).exclude(commit="").last()
+    made = Attempt.objects.filter(node__run=_find(request, run_id)).exclude(commit="")
+    attempt = made.order_by("started").last()
     if attempt is None:
         raise NotFound(f"Run {run_id} has made no commit yet.")
     return HttpResponse(blobs.get(attempt.bundle), "application/x-git-bundle")
+
+
+@router.get("/runs/{int:run_id}/report.md", **returns_bytes("text/markdown"))
+def report(request: AgentRequest, run_id: int) -> HttpResponse:
+    """The run's report, made from the record."""
+    return reports.download(_find(request, run_id).pk, "md")
+
+
+@router.get("/runs/{int:run_id}/report.html", **returns_bytes("text/html"))
+def report_page(request: AgentRequest, run_id: int) -> HttpResponse:
+    """The same report, as one self-contained page."""
+    return reports.download(_find(request, run_id).pk, "html")
+
+
+@router.post("/runs/{int:run_id}/rubric", response=returns(GateView, 201))
+def propose_rubric(request: AgentRequest, run_id: int, body: FileRequest) -> HttpResponse:
+    """Ask a person to replace a graph's outcome checks with the `checks` in this YAML."""
+    agents.requester(request.auth, "push")
+    gate = amendments.propose(_find(request, run_id).pk, body.filename, body.source)
+    return reply(gate_view(request, records.of(gates.present(gate))), 201)

@@ -18,6 +18,7 @@ BENCHMARKS = {
     "keys": keys.clearing,
     "attempt": runs.attempt,
     "stop": runs.stop,
+    "graph": runs.graph,
     "hook": clients.hook,
 }
 

@@ -1,14 +1,16 @@
 import json
+import re
 
 import pytest
 from django.test import Client
 
-from ledger import agents, log, trust
+from ledger import agents, log, people, redactions, trust
 from ledger.models import Decision
 from sayso.actions import QUESTION_KINDS, Action
 from sayso.errors import Refused
 from sayso.notes import Checkpoint
-from tests.support import acts
+from tests.support import acts, graphs
+from tests.support.graphs import says, writer
 
 ACTION = {"kind": "send", "target": "mail/ops", "params": {"subject": "Hello"}}
 ASK = {"action": ACTION, "summary": "Send a note"}
@@ -66,9 +68,9 @@ def test_a_token_cannot_decide(bot, site):
 
 def test_every_call_needs_a_token_and_a_session_is_not_one(ben, agent_with):
     paths = ben.get("/api/v1/openapi.json").json()["paths"]
-    assert len(paths) == 14
+    assert {"/api/v1/gates", "/api/v1/runs", "/api/v1/turns"} < paths.keys()
     for path, methods in paths.items():
-        url = path.replace("{gate_id}", "1").replace("{run_id}", "1")
+        url = re.sub(r"\{\w+_id\}", "1", path)
         for method in methods:
             for client in (ben, agent_with("sayso_wrong").client):
                 problem(client.generic(method, url), 401)
@@ -222,3 +224,37 @@ def test_a_malformed_contract_records_nothing(bot, job):
     problem(bot.post("/runs", {"filename": "a.md", "source": "label: bug\n\0"}), 422)
     problem(bot.post("/runs", {"filename": "a.md", "source": "x", "project": "nope"}), 404)
     assert log.size() == size
+
+
+def test_a_report_and_a_new_rubric_are_only_for_the_runs_own_agent(job, bot, site, agent_with, ben):
+    run = job("true", nodes={"a": {"goal": "x", "checks": [{"run": "true"}]}})
+    other, body = agent_with(site.tokens["other"]), {"filename": "r.yaml", "source": "checks: []"}
+    problem(other.get("/runs/1/report.md"), 404), problem(other.post("/runs/1/rubric", body), 404)
+    problem(bot.post("/runs/1/rubric", body), 422)
+    assert "| a did not run | It waits for a worker. |" in bot.get("/runs/1/report.md").text
+    body["source"] = "checks: [{run: make test}]"
+    assert bot.post("/runs/1/rubric", body).json()["state"] == "pending"
+    assert "<code>make test</code> exits 0" in ben.get("/gates/1/").text
+    assert "0 of 3 nodes" in ben.get("/runs/").text
+    assert ben.get("/runs/1/?node=nope").status_code == 404
+    assert bot.post(f"/runs/{run.submit().id}/rubric", body).json()["cause"] == "no_rubric"
+
+
+@pytest.mark.sqlite
+def test_what_a_run_is_using_cannot_be_redacted_and_an_ended_run_is_shown_without_it(job, bot, ben):
+    nodes = {"a": writer("a", goal="Use hunter2", output={"word": "text"}), "b": writer("b")}
+    scripts = graphs.scripts({"a": f"touch a.txt; {says(output={'word': 'hunter2'})}"})
+    run = job(*scripts, title="About hunter2", goal="Mind hunter2", nodes=nodes).approve()
+
+    def redact(text):
+        digests = [found.digest for found in redactions.containing(text)]
+        redactions.redact(digests, reason="A password", user=people.find("ana"))
+
+    with pytest.raises(Refused, match="still using this"):
+        redact('"word"')
+    run.reject("Not with hunter2")
+    for text in ("hunter2", "a.txt"):
+        redact(text)
+    pages = ["/runs/", "/runs/1/", "/runs/1/?node=a", "/runs/1/report.md", "/gates/1/", "/gates/2/"]
+    for response in [bot.get("/runs/1"), *map(ben.get, pages)]:
+        assert (response.status_code, "hunter2" in response.text) == (200, False)

@@ -1,31 +1,26 @@
 import pytest
-from django.utils import timezone
 
 from ledger import log
 from tests.support import services
-from workers import changes, checks, engine, grading, jobs, leases, loop, scratch, sweep, turns
+from tests.support.crashes import die_in, expire
+from workers import (
+    broker,
+    changes,
+    checks,
+    engine,
+    grading,
+    jobs,
+    leases,
+    loop,
+    scratch,
+    sweep,
+    tasks,
+    workshop,
+)
 from workers.leases import LeaseLost
 from workers.models import Node
 
 EDIT = "echo 'PRICE = 2' > app.py"
-
-
-class Killed(BaseException):
-    pass
-
-
-def expire():
-    Node.objects.update(lease_until=timezone.now())
-
-
-def die_in(monkeypatch, owner, name):
-    def die(*_, **__):
-        raise Killed
-
-    with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
-        patch.setattr(owner, name, die)
-        jobs.do("node", 1)
-    expire()
 
 
 def test_a_held_job_cannot_be_claimed_again(job):
@@ -80,12 +75,12 @@ def test_interrupted_checks_are_finished_from_the_ledger_on_another_host(job, si
 def test_a_job_that_kills_every_worker_still_stops(job, monkeypatch):
     run = job(EDIT, limits={"time": "20s"})
     for _ in range(3):
-        die_in(monkeypatch, turns, "take")
+        die_in(monkeypatch, workshop, "take")
     assert (run.run().waits_at, run.gate.facts.note) == ("escalation", "out of time")
 
 
 def test_a_fault_in_sayso_itself_becomes_an_escalation(job, monkeypatch):
-    monkeypatch.setattr(checks, "measure", lambda *_: 1 / 0)
+    monkeypatch.setattr(checks, "measure", lambda *_, **__: 1 / 0)
     assert "ZeroDivisionError" in job(EDIT).run().gate.facts.details["why"]
 
 
@@ -95,3 +90,12 @@ def test_the_sweep_removes_only_what_no_process_holds(job, site):
     with leases.claim(Node, 1) as lease, scratch.directory(leases.name(lease.job)) as root:
         sweep.sweep()
         assert scratch.existing() == [root]
+
+
+def test_one_message_takes_all_that_is_due_and_sends_no_more(job, monkeypatch):
+    run, sent = job(EDIT).submit(), []
+    monkeypatch.setattr(broker, "send", lambda *message: sent.append(message))
+    tasks.work("node")
+    assert (run.verdicts, sent) == (["0 pass, 1 pass, 2 pass"], [])
+    tasks.dispatch()
+    assert sent == [("work", "effect")] * 2
