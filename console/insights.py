@@ -102,7 +102,10 @@ class Reviewing:
 class Running:
     def __init__(self, since: datetime) -> None:
         firsts = Attempt.objects.filter(
-            node__run__created_at__gte=since, number=1, state__in=["passed", "failed"]
+            node__run__created_at__gte=since,
+            node__kind="make",
+            number=1,
+            state__in=["passed", "failed"],
         )
         counts = Counter(firsts.values_list("node__run__project__name", "state"))
         self.projects = [
