@@ -42,7 +42,7 @@ def _verify_entries() -> None:
     size = log.size()
     for entry, _ in checkpoints.follow(Chain(trust.fresh_keys(), [last] if last else []), size):
         try:
-            blobs.get_many(entry.blobs.values(), named_in=entry.index)
+            blobs.get_many(entry.blobs.values())
         except LedgerBroken as error:
             raise LedgerBroken(f"Entry {entry.index}: {error}") from None
         replay.add(entry)

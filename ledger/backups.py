@@ -6,7 +6,7 @@ import json
 import os
 import tempfile
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from itertools import islice
@@ -21,7 +21,7 @@ from django.core.management.color import no_style
 from django.db import connection, models
 from django.db.migrations.recorder import MigrationRecorder
 
-from ledger import checkpoints, exports, home, signing, sql, trust
+from ledger import audit, checkpoints, exports, home, signing, sql, trust
 from sayso import canonical, verification
 from sayso.errors import BadInput, LedgerBroken
 from sayso.exports import Blob, Header, Leaf
@@ -78,10 +78,12 @@ def _lines(model: type[models.Model]) -> Iterator[bytes]:
         batch = list(rows.filter(pk__gt=batch[-1][key])[:_BATCH])
 
 
-def write(file: Path) -> int:
-    """Returns how many entries it holds. The file appears whole, or not at all."""
+def write(file: Path, *checks: Callable[[], None]) -> int:
+    """Returns how many entries it holds. The file appears whole and sound, or not at all."""
     if file.exists():
         raise BadInput(f"{file} exists already. Choose another name.")
+    trust.require_sound()
+    audit.verify(*checks)
     with (
         home.locked(signing.ROTATING),
         tempfile.NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}.") as draft,

@@ -95,5 +95,6 @@ def consistency(old: int, new: int) -> Proof:
 
 
 def _require_order(within: int, size: int) -> None:
-    if not within <= size <= (entries := log.size()):
+    entries = log.size()
+    if not within <= size <= entries:
         raise BadInput(f"A proof has to lie within its tree, and the log has {entries:,} entries.")

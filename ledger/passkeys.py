@@ -20,10 +20,12 @@ _MOST = 10
 def require_signature(
     user: User, statement: Callable[[], str], assertion: Assertion | None
 ) -> dict[str, Any]:
-    """What an entry needs to show that they signed it. Nothing, for someone with no passkey."""
+    """What an entry needs to show that they signed it. Nothing, if they never had a passkey."""
     version = rosters.current()
-    if not (keys := version.roster.passkeys.get(user.actor)):
+    if (keys := version.roster.passkeys.get(user.actor)) is None:
         return {}
+    if not keys:
+        raise BadInput("Your passkeys were reset. Add a new one under Settings first.")
     if assertion is None:
         raise PasskeyNeeded(statement())
     if not assertion.signer(statement(), timezone.now(), keys):
@@ -40,7 +42,8 @@ def enrol(user: User, passkey: passkeys.Passkey, assertion: Assertion | None = N
             raise BadInput("That passkey is enrolled already.")
         if user.passkeys.count() >= _MOST:
             raise BadInput(f"A person can have {_MOST} passkeys. Remove one first.")
-        require_signature(user, lambda: passkeys.statement(add=passkey.key), assertion)
+        if user.passkeys.exists():
+            require_signature(user, lambda: passkeys.statement(add=passkey.key), assertion)
         data = {"user": user.username, "credential": passkey.id, "key": passkey.key}
         entry = log.append("passkey.added", user.actor, data=data | {"site": passkey.site})
         user.passkeys.create(
@@ -53,6 +56,8 @@ def remove(user: User, number: int, assertion: Assertion | None) -> None:
     with log.writing():
         if (passkey := user.passkeys.filter(pk=number).first()) is None:
             raise NotFound("You have no such passkey.")
+        if user.passkeys.count() == 1:
+            raise BadInput("You sign every approval, so add another passkey before this one goes.")
         require_signature(user, lambda: passkeys.statement(remove=passkey.key), assertion)
         _remove(user, user.passkeys.filter(pk=number), actor=user.actor, lost=False)
 

@@ -134,10 +134,11 @@ def _free_address(email: str, user: User) -> str:
 def roster_of_rows() -> Roster:
     users = [u for u in User.objects.prefetch_related("teams", "passkeys") if u.may_decide]
     keys = {user.actor: [row.passkey for row in user.passkeys.all()] for user in users}
+    signers = {entry.actor for entry in log.of_type("passkey.added")}
     restore = log.latest("ledger.restored")
     return Roster(
         people={user.actor: describe(user)["teams"] for user in users},
-        passkeys={actor: theirs for actor, theirs in keys.items() if theirs},
+        passkeys={actor: theirs for actor, theirs in keys.items() if actor in signers},
         restored=restore.index if restore else 0,
     )
 

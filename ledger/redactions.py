@@ -11,6 +11,7 @@ from ledger import blobs, log, policies, records, search, sql, stories, trust
 from ledger.models import Entry as Row
 from ledger.models import Gate, User
 from ledger.remarks import written
+from ledger.reviewers import PRESETS
 from sayso import canonical
 from sayso.entries import Entry
 from sayso.errors import BadInput, Forbidden, NotFound, Refused
@@ -21,6 +22,7 @@ redacting = Signal()
 receiver clears its own copies, or raises Refused if its work still needs the blob."""
 
 _MOST_FOUND = 200
+_COMMONPLACE = frozenset(canonical.digest(text.encode()) for text in ("", "{}", *PRESETS))
 _NEEDED = frozenset({"policy", "roster", "match", "settings"})
 
 
@@ -37,7 +39,9 @@ def locate(digest: str) -> Found:
     naming = [e for e in log.read(rows) if digest in e.blobs.values()] if known else []
     if not naming:
         raise NotFound("There is no such blob, or it is redacted already.")
-    return Found(digest, next(n for n, d in naming[0].blobs.items() if d == digest), naming)
+    names = [name for entry in naming for name, named in entry.blobs.items() if named == digest]
+    # The same bytes can go by several names. Its stand-in has to suit the strictest reader.
+    return Found(digest, next((name for name in names if name in blobs.FORMS), names[0]), naming)
 
 
 def containing(text: str) -> list[Found]:
@@ -74,12 +78,15 @@ def _redact(found: Found, reason: str, user: User) -> None:
     names = {n for entry in naming for n, named in entry.blobs.items() if named == digest}
     if names & _NEEDED or digest == policies.current().source:
         raise Refused("needed", f"This {name} is in force, or is needed to replay the rules.")
+    if digest in _COMMONPLACE:
+        raise Refused("needed", f"This {name} is one of Sayso's own stock texts.")
     for story in told:
         if story.state in OPEN:
             raise Refused("needed", f"Gate {story.gate} is still open. Settle it first.")
         if story.ours and name == "action":
             raise Refused("needed", "Sayso wrote this action, and it holds nobody's text.")
-    data = {"blob": digest, "name": name, "kind": naming[0].data.get("kind")}
+    kind = next((story.opened.kind for story in told if story.digest == digest), None)
+    data = {"blob": digest, "name": name, "kind": kind}
     said = {"reason": reason.encode()}
     if canonical.digest(said["reason"]) == digest:
         raise BadInput("Write a reason other than the text that is being redacted.")

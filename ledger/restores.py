@@ -44,9 +44,9 @@ def restore(backup: Backup, *checks: Callable[[], None]) -> None:
         for name in (signing.KEY, trust.PUBLIC_KEY):
             home.write(home.path(name), backup.read(name).decode())
         home.write(home.path(trust.CHECKPOINT), backup.checkpoint.note)
-        audit.verify(*checks)
         _void_authority(backup)
         home.path(startup.RESTORING).unlink()
+        audit.verify(*checks)
 
 
 def _require_empty() -> None:

@@ -53,8 +53,8 @@ class Reviewer:
             return "Your grant has approved this already. It needs someone else."
         if actor in self._story.approvals:
             return "You have approved this already. It needs someone else."
-        if self._story.terms.passkey and actor not in self._roster.passkeys:
-            return "Its rule needs a passkey. Add one under Settings."
+        if self._roster.lacks_passkey(actor, self._story.terms):
+            return "To approve this you need a passkey. Add one under Settings."
         if actor not in self._approvers:
             return "This was asked on your behalf, and its rule needs an independent approver."
         return None

@@ -10,11 +10,14 @@ from sayso import passkeys, rules
 from sayso.actions import Action
 from sayso.entries import Entry
 from sayso.errors import Refused
-from sayso.grants import Grant
-from sayso.matching import Asked
+from sayso.grants import NEVER_GRANTED, Grant
+from sayso.matching import Asked, fits
 from sayso.policy import Policy
 from sayso.roster import Roster
 from sayso.story import Story
+
+SKEW = timedelta(minutes=5)
+"""How far two hosts' clocks may differ."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Authority:
         return (
             not opened.amends
             and (grant.state(self.now), grant.given.agent) == ("active", opened.agent)
-            and (self.asked is None or grant.covers(self.asked, self.terms, self.policy))
+            and self._in_scope(grant)
             and self._stands(entry, lambda: passkeys.grant_statement(entry.data, entry.blobs))
         )
 
@@ -75,9 +78,19 @@ class Authority:
         since = terms.quorum_at(self.approvals.values())
         if since is None:
             raise Refused("pending", f"Gate {gate} lacks the approvals that it needs.")
+        if self.now < max(self.source(person).time for person in self.approvals) - SKEW:
+            raise Refused("early", f"The clock is behind the approval of gate {gate}.")
         if self.now >= since + timedelta(seconds=terms.valid_for):
             raise Refused("expired", f"The approval of gate {gate} has expired.")
         return sorted(g.grant for p, g in self.story.granted.items() if p in self.approvals)
+
+    def _in_scope(self, grant: Grant) -> bool:
+        if self.asked:
+            return grant.covers(self.asked, self.terms, self.policy)
+        kind = self.story.opened.kind
+        return (
+            fits(kind, grant.match.kind) and kind not in NEVER_GRANTED and self.terms.risk != "high"
+        )
 
     def _is_theirs(self, person: str) -> bool:
         if (granted := self.story.granted.get(person)) is None:
@@ -87,10 +100,8 @@ class Authority:
         return grant is not None and grant.entry.actor == person and self.covers(grant)
 
     def _stands(self, entry: Entry, statement: Callable[[], str]) -> bool:
-        """Whoever has a passkey must have signed with one that they still have. Whoever has none
-        must not have: what a lost passkey signed goes with it."""
+        """Whoever has ever had a passkey must have signed with one that they still have."""
         if entry.index < self.roster.restored:
             return False
-        if keys := self.roster.passkeys.get(entry.actor):
-            return passkeys.signer_of(entry, statement(), keys) is not None
-        return not entry.data.get("passkey")
+        keys = self.roster.passkeys.get(entry.actor)
+        return keys is None or passkeys.signer_of(entry, statement(), keys) is not None

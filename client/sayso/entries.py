@@ -8,6 +8,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, NonNegativeInt
 
 from sayso import canonical
 from sayso.errors import LedgerBroken
+from sayso.merkle import leaf_hash
 from sayso.notes import Signer, Verifier
 
 # These carry authority, so one without the server's signature is a forgery.
@@ -43,6 +44,8 @@ class Entry(BaseModel):
     data: dict[str, Any] = {}
     blobs: dict[str, str] = {}
     signature: str | None = None
+    hash: str
+    """Its own leaf hash, in hex. It is worked out, and is not one of the leaf's fields."""
 
 
 def must_be_signed(type: str, actor: str) -> bool:
@@ -59,7 +62,8 @@ def encode(fields: dict[str, Any], signer: Signer | None) -> tuple[Entry, bytes]
     fields = {"format": 1} | {k: v for k, v in fields.items() if v is not None and v != {}}
     if signer:
         fields["signature"] = signer.sign(_CONTEXT + canonical.dumps(fields))
-    return Entry.model_validate(fields), canonical.dumps(fields)
+    leaf = canonical.dumps(fields)
+    return Entry(**fields, hash=leaf_hash(leaf).hex()), leaf
 
 
 @lru_cache(maxsize=2048)
@@ -68,10 +72,10 @@ def decode(leaf: bytes, index: int, verifier: Verifier) -> Entry:
     bytes are read again at each move of their gate, so the answer is remembered."""
     try:
         fields = canonical.loads(leaf)
-        entry = Entry.model_validate(fields)
+        entry = Entry(**fields, hash=leaf_hash(leaf).hex())
         if canonical.dumps(fields) != leaf:
             raise ValueError("not canonical")
-    except ValueError:
+    except (ValueError, TypeError):
         raise LedgerBroken(f"Entry {index} is not a well-formed entry of format 1.") from None
     if entry.index != index:
         raise LedgerBroken(f"Entry {index} is missing or moved: entry {entry.index} is there.")

@@ -33,7 +33,12 @@ def summary(result: Verified) -> Iterator[str]:
         pinned = sum(proof == "pinned" for proof in replay.proofs.values())
         yield f"Checked {count(len(replay.proofs), 'passkey signature')}, {pinned:,} against pins."
     if replay.before_pins:
-        yield f"{count(replay.before_pins, 'approval')} by pinned people came before their pins."
+        early = count(len(replay.before_pins), "unsigned approval")
+        yield f"{early} by pinned people came before their pins."
+    for redemption in replay.redemptions:
+        if redemption.backdated:
+            entry, reached = redemption.entry, f"{redemption.reached:%Y-%m-%d %H:%M}"
+            yield f"Entry {entry.index} is backdated: the ledger had reached {reached} UTC."
     if result.redacted:
         yield f"An admin has redacted {count(result.redacted, 'blob')}."
     if unread := sum(redemption.action is None for redemption in replay.redemptions):

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sayso.actions import Action
+from sayso.authority import SKEW
 from sayso.errors import BadInput
 from sayso.replay import Redemption
-
-_SKEW = timedelta(minutes=5)
 
 
 class Span(NamedTuple):
@@ -67,24 +66,27 @@ def _row(path: Path, number: int, names: list[str], cells: list[str]) -> Row:
         raise BadInput(f"{path}:{number}: it has no target, or more cells than there are columns.")
     try:
         when = span(named.pop("time", ""))
+        if not 1970 <= when.first.year < 9000:
+            raise ValueError(when)
     except ValueError:
         raise BadInput(f"{path}:{number}: write its time as 2027-01-31T14:05:00Z.") from None
+    named["kind"] = named.get("kind", "").lower()
     return Row(number, named.pop("target"), when, {k: v for k, v in named.items() if v})
 
 
-def uncovered(
+def cover(
     rows: Sequence[Row], redemptions: Iterable[Redemption], within: timedelta
-) -> list[Row]:
-    """A redemption covers one row: of its target, up to `within` after it, and with nothing in its
-    other columns that the action contradicts."""
+) -> tuple[list[Redemption], list[Row]]:
+    """The redemptions that cover a row, and the rows that none covers. Each covers one: of its
+    target, up to `within` after it, with nothing in its other columns that the action denies."""
     spent: defaultdict[str, list[tuple[Redemption, Action]]] = defaultdict(list)
     for redemption in redemptions:
         if redemption.action:
             spent[redemption.action.target].append((redemption, redemption.action))
-    left = []
+    covering, left = [], []
     # The row whose time runs out first takes the earliest that fits, to leave most for the rest.
     for row in sorted(rows, key=lambda row: row.when.last):
-        first, last = row.when.first - within, row.when.last + _SKEW
+        first, last = row.when.first - within, row.when.last + SKEW
         fitting = (
             place
             for place, (redemption, action) in enumerate(spent[row.target])
@@ -93,8 +95,8 @@ def uncovered(
         if (place := next(fitting, None)) is None:
             left.append(row)
         else:
-            del spent[row.target][place]
-    return sorted(left)
+            covering.append(spent[row.target].pop(place)[0])
+    return covering, sorted(left)
 
 
 def _agrees(row: Row, redemption: Redemption, action: Action) -> bool:

@@ -51,16 +51,9 @@ def statement(**said: Any) -> str:
 
 
 def approval_statement(opening: Entry, blobs: Mapping[str, str]) -> str:
-    """`prev` ties it to one history, so it is no use on a gate of the same number in another."""
-    return statement(
-        decision="approve",
-        gate=opening.gate,
-        opened=opening.index,
-        prev=opening.prev,
-        requester=opening.actor,
-        digest=opening.blobs["action"],
-        blobs=dict(blobs),
-    )
+    """The opening entry's hash covers the action, the agent's case, and all history before it."""
+    about = {"gate": opening.gate, "digest": opening.blobs["action"], "opening": opening.hash}
+    return statement(decision="approve", **about, blobs=dict(blobs))
 
 
 def grant_statement(data: Mapping[str, Any], blobs: Mapping[str, str]) -> str:

@@ -3,6 +3,7 @@ approval that claims a passkey, or whose giver is pinned, must be signed by one.
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 
 from sayso import passkeys
 from sayso.actions import Action
-from sayso.authority import Authority
+from sayso.authority import SKEW, Authority
 from sayso.entries import Entry
 from sayso.errors import LedgerBroken, Refused
 from sayso.grants import Grant
@@ -31,6 +32,12 @@ class Redemption(NamedTuple):
     """None if it is redacted."""
     approvals: dict[str, Entry]
     """Each person whose approval counted, with their decision or their grant."""
+    reached: datetime
+    """The latest time on a signed entry up to it. Well after its own, it was backdated."""
+
+    @property
+    def backdated(self) -> bool:
+        return self.entry.time < self.reached - SKEW
 
 
 class _Due(NamedTuple):
@@ -40,6 +47,7 @@ class _Due(NamedTuple):
     entry: Entry
     policy: str | None
     roster: str | None
+    reached: datetime
 
 
 class _Signed(NamedTuple):
@@ -58,7 +66,7 @@ class Replay:
         self.redemptions: list[Redemption] = []
         self.proofs: dict[int, Proof] = {}
         """By entry, how far each approval or grant that is signed has been traced."""
-        self.before_pins = 0
+        self.before_pins: list[Entry] = []
         """Unsigned approvals that pinned people gave before the times in their pins."""
         self._pins = pins or Pins()
         self._clock = datetime.min.replace(tzinfo=UTC)
@@ -75,7 +83,7 @@ class Replay:
 
     def add(self, entry: Entry) -> None:
         # An entry cannot slip under a pin by bearing an earlier time than those before it.
-        self._clock = max(self._clock, entry.time)
+        self._clock = max(self._clock, entry.time) if entry.signature else self._clock
         try:
             self._add(entry)
         except KeyError:
@@ -113,7 +121,7 @@ class Replay:
                 self._expect_signature(entry, said)
         elif entry.type == "gate.redeemed":
             policy, roster = self._in_force.get("policy"), self._in_force.get("roster")
-            self._due.append(_Due(story, entry, policy, roster))
+            self._due.append(_Due(story, entry, policy, roster, self._clock))
             self.wants.add(story.digest)
         elif story.state not in OPEN and story.outcome != "unknown":
             del self._open[gate]
@@ -122,8 +130,8 @@ class Replay:
         pinned = self._pins.binds(entry.actor, self._clock)
         if pinned or entry.data.get("passkey"):
             self._signed.append(_Signed(entry, statement, self._in_force.get("roster"), pinned))
-        else:
-            self.before_pins += entry.actor in self._pins.keys
+        elif entry.actor in self._pins.keys:
+            self.before_pins.append(entry)
 
     def supply(self, contents: Mapping[str, bytes]) -> None:
         """A redacted blob is simply never supplied."""
@@ -163,7 +171,7 @@ class Replay:
         self.proofs[entry.index] = "pinned" if by_pin else "passkey"
 
     def _check_redemption(self, due: _Due, uses: Counter[int]) -> None:
-        story, entry, policy, roster = due
+        story, entry, policy, roster, reached = due
         text = self._contents.get(story.digest)
         action = None if text is None else Action.model_validate_json(text)
         grants = {
@@ -173,9 +181,12 @@ class Replay:
         }
         in_force = self._read(Policy, policy), self._read(Roster, roster)
         authority = Authority(story, action, *in_force, grants, entry.time)
+        if self._pins.keys and entry.time < reached - SKEW:
+            # Whoever pins does not take the server's word, and that goes for the time as well.
+            replace(authority, now=reached - SKEW).authorise()
         uses.update(authority.authorise())
         counted = {person: authority.source(person) for person in authority.approvals}
-        self.redemptions.append(Redemption(story, entry, action, counted))
+        self.redemptions.append(Redemption(story, entry, action, counted, reached))
 
     def _grant(self, given: Entry, at: Entry, used: int) -> Grant:
         revoked = self._revoked.get(f"grant:{given.index}", at.index) < at.index

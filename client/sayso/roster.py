@@ -12,7 +12,7 @@ class Roster(BaseModel):
     people: dict[str, list[str]] = {}
     """Each active admin and approver, as an actor, with their teams."""
     passkeys: dict[str, list[Passkey]] = {}
-    """Those of them who have any sign every approval."""
+    """Those of them who have ever had one. They sign every approval, even with none left."""
     restored: int = 0
     """The entry of the latest restore. No approval or grant from before it counts."""
 
@@ -24,7 +24,10 @@ class Roster(BaseModel):
     def approvers(self, terms: Terms, owner: str | None, *, escalated: bool) -> set[str]:
         """Those whose approval counts."""
         able = self.panel(terms, escalated=escalated) - ({owner} if terms.independent else set())
-        return able & self.passkeys.keys() if terms.passkey else able
+        return {person for person in able if not self.lacks_passkey(person, terms)}
+
+    def lacks_passkey(self, person: str, terms: Terms) -> bool:
+        return not self.passkeys.get(person) and (terms.passkey or person in self.passkeys)
 
     def shortfall(self, terms: Terms, owner: str | None) -> int:
         """How many more people the quorum needs than could ever approve."""

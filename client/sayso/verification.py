@@ -145,11 +145,16 @@ def _check_receipt(receipt: Receipt, keys: Keyring, pins: Pins | None) -> Verifi
     redacted = wanted.finish()
     replay.supply(present)
     replay.finish()
-    if replay.before_pins:
-        raise LedgerBroken(
-            "No passkey that you pinned signed its approval, which is dated earlier."
-        )
     story = Story.replay(receipt.gate, [entry for entry in proven if entry.gate])
+    standing = {
+        *(e.index for e in story.approvals.values()),
+        *(g.grant for g in story.granted.values()),
+    }
+    for entry in replay.before_pins:
+        if entry.index in standing:
+            raise LedgerBroken(
+                f"Entry {entry.index} is dated earlier than its pin, and is unsigned."
+            )
     told = Told(story, proven, present)
     return Verified(checkpoint, keys, len(proven), len(present), redacted, replay, told)
 

@@ -63,6 +63,10 @@ def test_was_every_production_deploy_approved_by_two_people(site, tmp_path, time
     april = [*asked, "--to", "2040-04-30", "--approvals", 2, "--key", trust.keys().current]
     assert "Yes: every one" in site.sayso(*april).stdout
     assert "approved by ben\n" in site.sayso(*april, "--passkeys", pins, ok=False).stdout
+    # A row just inside the period rests on a redemption from just before it.
+    done.write_text("target,time,kind\nprod/api,2040-06-30T10:30:00,Deploy\n")
+    late = ["audit", export, "--from", "2040-06-30T10:20", "--approvals", 2, "--against", done]
+    assert "gate 4, deploy prod/api" in site.sayso(*late, ok=False).stdout
     assert "Nothing matched" in site.sayso("audit", export, "--kind", "depoly", ok=False).stdout
 
 
@@ -71,6 +75,7 @@ def test_was_every_production_deploy_approved_by_two_people(site, tmp_path, time
     [
         (b"service,time\nx,2040-01-01", "one column `target`"),
         (b"target,time\nx,01/02/2040", "2: write its time as"),
+        (b"target,time\nx,9999-12-31", "2: write its time as"),
         (b"target,time\nx,2040-01-01,more", "2: it has no target, or more cells"),
         (b'target,time\n"x,2040-01-01', "not well-formed"),
         (b"target,time\ncaf\xe9,2040-01-01", "not UTF-8"),
@@ -118,4 +123,9 @@ def test_a_watcher_follows_growth_and_a_new_key_and_catches_a_rollback_and_a_for
     signing.rotate(actor="operator")
     with site.serve(worker=False) as web:
         assert "which extend the" in watch(web).stdout
+    site.env["SAYSO_HOME"] = str(earlier)
+    with site.serve(worker=False) as web:
+        assert "Both are signed" in watch(web, ok=False).stderr
+        with agent(web.url, token) as eye:
+            assert eye.get("/ledger/inclusion?index=0&size=0").status_code == 422
     assert "No Sayso server" in watch(web, ok=False).stderr

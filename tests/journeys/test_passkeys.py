@@ -18,7 +18,7 @@ def test_a_person_enrols_approves_and_an_outsider_verifies(site, open_page, tmp_
     routine = [acts.ask(key=key) for key in "ab"]
     with site.serve(worker=False) as web:
         page = open_page(url := web.url.replace("127.0.0.1", "localhost"), "ben")
-        expect(page.get_by_text("Its rule needs a passkey")).to_be_visible()
+        expect(page.get_by_text("you need a passkey")).to_be_visible()
         devtools = page.context.new_cdp_session(page)
         devtools.send("WebAuthn.enable")
         options = DEVICE | {"hasUserVerification": True, "isUserVerified": True}

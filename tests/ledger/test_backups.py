@@ -108,6 +108,9 @@ def test_a_damaged_backup_is_refused_before_anything_is_made(site, new_site, tmp
     ):
         with pytest.raises(LedgerBroken, match=message):
             backups.Backup(rewritten(file, name, change), None)
+    site.sql("UPDATE ledger_user SET role = 'admin'")
+    with pytest.raises(LedgerBroken, match="differs from the entries"):
+        backups.write(tmp_path / "unsound.zip")
     with pytest.raises(LedgerBroken, match="not sealed"):
         backups.Backup(file, Signer.generate("other").verifier)
     file.write_bytes(file.read_bytes()[:-100])

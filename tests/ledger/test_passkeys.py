@@ -4,10 +4,11 @@ import re
 import pytest
 
 from console import accounts
-from ledger import grants, log, passkeys, people, stories
+from ledger import grants, log, passkeys, people, redactions, stories
 from ledger.models import User
+from sayso.actions import Action
 from sayso.errors import BadInput, LedgerBroken, Refused
-from sayso.moves import Decided
+from sayso.moves import Decided, Granted, Redeemed
 from sayso.passkeys import PasskeyNeeded
 from sayso.pins import Pins
 from tests.support import acts, files
@@ -83,7 +84,7 @@ def test_a_signature_is_for_one_gate_one_reason_and_one_moment(key, later):
 def test_a_rule_can_require_one(key, verified):
     acts.rule("effect: ask, passkey: true, approvals: 2")
     gate = ask()
-    with pytest.raises(Refused, match="needs a passkey"):
+    with pytest.raises(Refused, match="need a passkey"):
         decide(gate, by="cy")
     assert key.does(decide, gate).shortfall == 1
     SoftKey().enrol("cy").does(decide, gate, by="cy"), redeem(gate)
@@ -119,7 +120,7 @@ def test_approvals_from_before_a_pin_are_counted_aloud_and_no_later_one_passes_f
     decide(old := ask(key="a")), redeem(old)
     later(hours=1)
     SoftKey().enrol("ben")
-    assert files.verify(files.export(), pins=pins()).replay.before_pins == 1
+    assert files.verify(files.export(), pins=pins()).replay.before_pins[0].gate == str(old)
     with pytest.raises(LedgerBroken, match="dated earlier"):
         files.verify(files.receipt(old), pins=pins())
     later(minutes=-30)
@@ -146,7 +147,7 @@ def test_a_grant_is_signed_too_and_one_that_was_not_ends(site, pins, verified):
     assert list(files.verify(files.receipt(gate), pins=pins()).replay.proofs.values()) == ["pinned"]
 
 
-def test_changing_passkeys_takes_one_and_losing_them_is_loud(key, signed_in, verified):
+def test_changing_passkeys_takes_one_and_losing_them_is_loud(key, signed_in, pins, verified):
     ben, spare = people.find("ben"), SoftKey()
     key.does(spare.enrol, "ben")
     spare.does(decide, gate := ask())
@@ -157,6 +158,13 @@ def test_changing_passkeys_takes_one_and_losing_them_is_loud(key, signed_in, ver
     signed_in("ana").post("/settings/people/", {"do": "reset", "name": "ben"})
     assert (state(gate), log.latest("passkey.removed").data["lost"]) == ("pending", True)
     assert "ana reset the passkeys of ben" in text(signed_in("cy").get("/"))
+    with pytest.raises(Refused, match="need a passkey"):
+        decide(gate)
+    with pytest.raises(BadInput, match="were reset"):
+        acts.grant()
+    SoftKey().enrol("ben").does(decide, gate), redeem(gate)
+    for file in (files.receipt(gate), files.export()):
+        files.verify(file, pins=pins())
 
 
 def test_a_challenge_is_spent_once_and_only_at_its_own_address(key, signed_in):
@@ -179,3 +187,38 @@ def test_a_challenge_is_spent_once_and_only_at_its_own_address(key, signed_in):
     assert "used already" in text(ben.post(f"/gates/{gate}/decide/", good), 422)
     at_an_ip = signed_in("ben", headers={"Host": "127.0.0.1"}).post(f"/gates/{gate}/decide/", form)
     assert "works at localhost" in text(at_an_ip, 428)
+
+
+def test_an_approval_that_enrolment_dropped_does_not_spoil_the_receipt(site, pins):
+    decide(gate := ask())
+    SoftKey().enrol("ben").does(decide, gate), redeem(gate)
+    assert files.verify(files.receipt(gate), pins=pins()).told.story.state == "redeemed"
+
+
+def test_a_pinned_grant_cannot_be_spent_late_by_backdating(key, pins, later):
+    key.does(acts.grant, seconds=3600)
+    later(days=40)
+    ask(Action(kind="note", target="today"))
+    later(days=-40)
+    redeem(ask())
+    assert [r.backdated for r in files.verify(files.export()).replay.redemptions] == [True]
+    with pytest.raises(LedgerBroken, match="without authority"):
+        files.verify(files.export(), pins=pins())
+
+
+def test_no_redemption_is_dated_before_its_approval(key, later):
+    key.does(decide, gate := ask())
+    later(days=-30)
+    assert refusal(gate) == "early"
+
+
+def test_redacting_an_action_does_not_stretch_a_grant_over_it(key):
+    index, gate = key.does(acts.grant, kind="send"), ask(Action(kind="wipe", target="secret-disk"))
+    with stories.moving(gate) as moment:
+        granted = Granted(grant=index, by="user:ben", until=moment.story.expires_at)
+        stories.record(moment, "gate.granted", "sayso", data=granted)
+        spent = Redeemed(digest=moment.story.digest, policy=None)
+        stories.record(moment, "gate.redeemed", "agent:bot", data=spent)
+    redactions.redact([spent.digest], reason="Oops", user=people.find("ana"))
+    with pytest.raises(LedgerBroken, match="without authority"):
+        files.verify(files.export())

@@ -3,11 +3,10 @@ from django.db import connection
 
 from console.models import Delivery
 from console.notices import channels, outbox
-from ledger import audit, blobs, gates, log, people, redactions, search, stories
+from ledger import audit, gates, log, people, records, redactions, search, stories
 from ledger.models import Gate
-from sayso import canonical
 from sayso.actions import Action, Brief
-from sayso.errors import Forbidden, LedgerBroken, Refused
+from sayso.errors import BadInput, Forbidden, Refused
 from tests.support import acts, files
 from tests.support.pages import text
 
@@ -72,13 +71,9 @@ def test_what_is_still_needed_is_not_redacted_and_nor_is_anything_with_it():
     redact_all("cy@ex")
 
 
-def test_text_that_is_sent_again_is_kept_and_cannot_vanish_under_the_old_redaction(site):
-    acts.decide(acts.ask(key="a"), "reject", reason=SECRET)
-    [digest] = redact_all()
-    acts.decide(acts.ask(key="b"), "reject", reason=SECRET)
-    assert blobs.get(digest) == SECRET.encode()
-    lines = [line for line in files.export() if not line.startswith(f'{{"blob": "{digest}')]
-    with pytest.raises(LedgerBroken, match="which is missing"):
-        files.verify(lines)
-    with pytest.raises(LedgerBroken, match="is missing"):
-        blobs.redactions([canonical.digest(SECRET.encode())], named_in=log.size() - 1)
+def test_redacted_text_cannot_come_back(site):
+    acts.decide(gate := acts.ask(LEAK), "reject", reason=LEAK.text.decode())
+    redact_all()
+    with pytest.raises(BadInput, match="redacted this very action"):
+        acts.ask(LEAK)
+    assert records.of(stories.load(gate)).action.target == "[redacted]"

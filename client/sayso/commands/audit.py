@@ -60,9 +60,17 @@ class Audit:
         if self._first > self._last:
             raise BadInput("--from is after --to.")
         self._similar = [r for r in replay.redemptions if self._is_similar(r)]
-        self.audited = [r for r in self._similar if self._first <= r.entry.time <= self._last]
-        self.short = [r for r in self.audited if len(self._counted(r)) < options.approvals]
+        self.audited = [
+            r
+            for r in self._similar
+            if self._first <= max(r.reached, r.entry.time) and r.entry.time <= self._last
+        ]
         self.policies = [e for e in replay.policies if self._first <= e.time <= self._last]
+
+    @property
+    def short(self) -> list[Redemption]:
+        needed = self._options.approvals
+        return [r for r in self.audited if r.backdated or len(self._counted(r)) < needed]
 
     def _is_similar(self, redemption: Redemption) -> bool:
         """One whose target is redacted may be, so it is held to the same standard."""
@@ -71,11 +79,12 @@ class Audit:
         return fits(kind, [options.kind]) and (not action or fits(action.target, [options.target]))
 
     def _counted(self, redemption: Redemption) -> list[str]:
-        """With pins, only what a pinned passkey signed."""
+        """With pins, only what a pinned passkey signed. No grant, if the action is redacted."""
         return [
             actor_name(person) + " (by grant)" * (entry.type == "grant.given")
             for person, entry in redemption.approvals.items()
             if not self._options.passkeys or self._replay.proofs.get(entry.index) == "pinned"
+            if redemption.action or entry.type != "grant.given"
         ]
 
     def compare(self, rows: Sequence[outside.Row]) -> tuple[list[outside.Row], list[outside.Row]]:
@@ -89,16 +98,21 @@ class Audit:
             and row.when.last >= self._first
             and row.when.first <= self._last
         ]
-        return about, outside.uncovered(about, self._similar, timedelta(seconds=options.within))
+        covering, left = outside.cover(about, self._similar, timedelta(seconds=options.within))
+        # One from just before the period is the authority for a row inside it.
+        audited = {r.entry.index: r for r in (*self.audited, *covering)}
+        self.audited = [audited[index] for index in sorted(audited)]
+        return about, left
 
     def report(self) -> Iterator[str]:
         needed = count(self._options.approvals, "approval")
         needed += " signed by pinned passkeys" * bool(self._options.passkeys)
         yield f"Of {count(len(self.audited), 'action')}, {len(self.short):,} had under {needed}."
         for redemption in self.short:
-            story, entry, action, _ = redemption
+            story, entry, action, *_ = redemption
             what = f"{action.kind} {shorten(action.target, 200)}" if action else REDACTED
             by = ", ".join(self._counted(redemption)) or "nobody"
+            by += ", and backdated" * redemption.backdated
             yield f"  {entry.time:%Y-%m-%d %H:%M} UTC  gate {story.gate}, {what}: approved by {by}"
         yield f"The policy was changed {count(len(self.policies), 'time')} in the period."
         for entry in self.policies:
@@ -116,10 +130,9 @@ def handle(options: Namespace) -> int:
             "No --key was given, so this shows that the file is whole, but not whose it is."
         )
     audit = Audit(options, result.replay)
-    missing: list[outside.Row] = []
+    about, missing = audit.compare(rows or [])
     lines += ["", *audit.report()]
     if rows is not None:
-        about, missing = audit.compare(rows)
         listed = f"{len(about):,} of the {count(len(rows), 'row')} in {options.against}"
         lines.append(f"The audit is about {listed}, and no gate covers {len(missing):,} of those.")
         lines += [
@@ -127,9 +140,10 @@ def handle(options: Namespace) -> int:
             for row in missing
         ]
     passed = not (audit.short or missing)
-    if passed and not audit.audited:
+    matched = audit.audited and (about or not rows)
+    if passed and not matched:
         lines += ["", "Nothing matched. Check the kind, the target and the period."]
     else:
         lines += ["", "Yes: every one had its approvals." if passed else "No."]
     print(visible("\n".join(lines)))
-    return 0 if passed and audit.audited else FINDINGS
+    return 0 if passed and matched else FINDINGS

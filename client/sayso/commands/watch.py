@@ -54,13 +54,20 @@ def look(connection: Blocking, pinned: Verifier, state: Path, *, quiet: bool) ->
     head = finish(connection.call(Header, "GET", "/ledger/head"))
     keys = Keyring(pinned, head.rotations)
     new = keys.open(head.checkpoint)
-    old = keys.open(read_note(state), remembered=True) if state.exists() else None
-    if old and not _extends(connection, old, new):
+    seen = read_note(state) if state.exists() else None
+    try:
+        old = keys.open(seen, remembered=True) if seen else None
+        sound = not old or _extends(connection, old, new)
+    except LedgerBroken:
+        # It was signed by a key that this history has never heard of.
+        old, sound = None, False
+    if seen and not sound:
         _keep(evidence := state.with_name(f"{state.name}.fork"), new)
-        how = "rolled back" if new.size < old.size else "rewritten"
+        size = Checkpoint.size_in(seen)
         raise LedgerBroken(
-            f"It was {how}: its checkpoint of {new.size:,} entries does not extend the one of "
-            f"{old.size:,} seen before. Both are signed, and are in {state} and {evidence}."
+            f"It was {'rolled back' if new.size < size else 'rewritten'}: its checkpoint of "
+            f"{new.size:,} entries does not extend the one of {size:,} seen before. "
+            f"Both are signed, and are in {state} and {evidence}."
         )
     if grown := (not old or old.size < new.size):
         _keep(state, new)

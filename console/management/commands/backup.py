@@ -5,6 +5,7 @@ from typing import Any
 from console.operator import OperatorCommand, note
 from ledger import backups
 from sayso.text import count
+from workers import projections
 
 
 class Command(OperatorCommand):
@@ -14,7 +15,7 @@ class Command(OperatorCommand):
         parser.add_argument("file", type=Path, metavar="FILE")
 
     def handle(self, *, file: Path, **_: Any) -> None:
-        entries = count(backups.write(file), "entry", "entries")
+        entries = count(backups.write(file, projections.verify), "entry", "entries")
         note(
             f"Wrote {entries} to {file}. It holds the signing key, so keep it as safe as the home."
         )
