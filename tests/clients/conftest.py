@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.conftest import _attach, _new_site
+from tests.conftest import _new_site
 from tests.support import services
 from tests.support.site import Person, agent
 
@@ -76,7 +76,7 @@ def server(_template, postgres, tmp_path_factory):
 
     site = _new_site(tmp_path_factory.mktemp("clients"), postgres, _template.database)
     shutil.copytree(_template.home, site.home)
-    _attach(site)
+    site.attach()
     acts.set_policy(POLICY)
     server = Server(site)
     server.start()
@@ -91,7 +91,7 @@ def console(server, monkeypatch):
 
     from ledger import agents, people
 
-    _attach(server.site)
+    server.site.attach()
     token = agents.add_agent(f"agent{next(_numbers)}", people.find("ana"), actor="operator")
     console = Console(server, token)
     for name, value in console.env.items():
