@@ -45,3 +45,11 @@ def is_name(word: str) -> bool:
 def kind_of(names: Iterable[str]) -> str | None:
     """For the first verb in these names that means something irreversible."""
     return next((_KINDS[part] for name in names for part in parts(name) if part in _KINDS), None)
+
+
+def kind_of_task(name: str) -> str | None:
+    """As `kind_of`, but `test-email` only tests, and `assembleRelease` only makes a release."""
+    kind = kind_of([re.sub(r"(?i)^((?:assemble|build|bundle|test).*)release", r"\1", name)])
+    words = parts(name)
+    only_tests = words[:1] == ["test"] and not {"and", "then"} & set(words)
+    return None if only_tests and kind in ("send", "payment", "delete") else kind

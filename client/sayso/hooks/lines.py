@@ -98,6 +98,9 @@ class Line:
         else:
             self.ask_about(name, command.words[1:])
 
+    def knows(self, name: str) -> bool:
+        return name in self._handlers
+
     def ask_about(self, name: str, words: list[str]) -> None:
         """For a program, or a use of one, that is not known to be harmless."""
         if words in (["--version"], ["--help"]) and name != "shell":

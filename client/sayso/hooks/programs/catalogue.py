@@ -30,6 +30,13 @@ BUILDERS = _names("""
 """)
 # These run a project's named tasks, and a task's name is all that is known of it.
 TASK_RUNNERS = _names("bazel gmake gradle gradlew just make mvn mvnw ninja nox rake task tox turbo")
+# The options whose value names a task.
+TASK_OPTIONS = {
+    "cmake": "-t --target",
+    "make": "-f --file",
+    "nox": "-s -e --session --sessions",
+    "tox": "-e",
+}
 # These are known by name wherever they are kept.
 BY_ANY_PATH = TASK_RUNNERS | {"configure", "git", "sayso"}
 SHELLS = _names("ash bash dash ksh sh zsh")
@@ -73,6 +80,7 @@ WRAPPERS = {
     "busybox": ("", 0),
     "command": ("", 0),
     "coproc": ("", 0),
+    "cross-env": ("", 0),
     "doas": ("-u -C", 0),
     "env": ("-u -C -S --unset --chdir --split-string", 0),
     "exec": ("-a", 0),
@@ -94,51 +102,59 @@ WRAPPERS = {
     "pnpm dlx": ("", 0),
     "pnpm exec": ("", 0),
     "poetry run": ("", 0),
-    "uv run": ("-p --directory --extra --group --package --project --python --with", 0),
+    "uv run": (
+        """-p -w --directory --env-file --extra --group --index --no-group --only-group --package
+        --project --python --with --with-editable --with-requirements""",
+        0,
+    ),
     "yarn dlx": ("", 0),
 }
 
-_NODE = """
-    add, audit, build, ci, dedupe, explain, i, info, init, install, list, ls, outdated, pack,
-    rebuild, remove, rm, show, uninstall, up, update, upgrade, view, why
+# What npm, pnpm, yarn and bun do without running a package's scripts by name.
+PACKAGE_QUERIES = """
+    bin, cache verify, config get, config list, explain, info, list, ls, outdated, prefix, root,
+    search, show, view, why
+"""
+PACKAGE_CHANGES = """
+    add, audit, ci, dedupe, i, init, install, pack, prune, rebuild, remove, rm, uninstall, up,
+    update, upgrade
 """
 # The subcommands that only read or build. Any other is asked about.
 SUBCOMMANDS = {
     "aws": "* describe-*, * list-*, s3 ls, sts get-caller-identity",
-    "bun": _NODE + ", test",
     "bundle": "add, check, install, list, outdated, show, update",
     "cargo": """
-        add, bench, build, check, clean, clippy, doc, fetch, fmt, init, metadata, new, nextest,
-        remove, run, search, test, tree, update
+        add, audit, b, bench, build, c, check, clean, clippy, doc, expand, fetch, fix, fmt, init,
+        metadata, new, nextest, r, remove, run, search, t, test, tree, update, version
     """,
     "docker": """
         build, images, info, inspect, logs, ps, pull, version, buildx build, image ls,
-        compose build, compose config, compose logs, compose ps
+        image build, image inspect, container ls, compose build, compose config, compose logs,
+        compose ps
     """,
+    "docker-compose": "build, config, logs, ps",
     "dotnet": "add, build, clean, format, list, new, restore, run, test",
     "gh": """
         * list, * view, pr checkout, pr checks, pr diff, pr status, auth status, repo clone,
         run watch, search, status
     """,
-    "go": "build, doc, env, fmt, generate, get, list, mod, run, test, tool, version, vet, work",
+    "go": """
+        build, clean, doc, env, fmt, generate, get, list, mod, run, test, tool, version, vet, work
+    """,
     "helm": "dependency, get, history, lint, list, search, show, status, template, version",
     "kubectl": "api-resources, describe, diff, explain, get, logs, top, version, rollout status",
-    "npm": _NODE,
     "pip": "check, download, freeze, install, list, show, uninstall, wheel",
-    "pnpm": _NODE,
     "poetry": "add, build, check, install, lock, remove, show, sync, update",
     # `sayso exec` has a gate of its own.
     "sayso": "check, checkout, exec, help, init, run, status, verify",
     "swift": "build, run, test",
     "terraform": "fmt, graph, init, output, plan, providers, show, validate, version, state list",
     "uv": "add, build, export, init, lock, pip, python, remove, sync, tree, venv",
-    "yarn": _NODE,
 }
 ALIASES = {"tofu": "terraform", "podman": "docker", "oc": "kubectl", "glab": "gh", "nodejs": "node"}
 # Options that may come before a subcommand, and take a value.
 GLOBAL_OPTIONS = """
-    -n -f -p -C -R -w --context --cwd --dir --file --filter --kubeconfig --namespace --prefix
-    --profile --region --repo --workspace -chdir
+    -n -f -p -C -R --context --file --kubeconfig --namespace --profile --region --repo -chdir
 """
 # What a program does when it is not reading, if no verb in its arguments says.
 KINDS = {
@@ -150,6 +166,7 @@ KINDS = {
         "deploy",
     ),
     **dict.fromkeys(_names("gh http https mail mailx msmtp mutt nc scp sendmail sftp"), "send"),
+    **dict.fromkeys(_names("gh-pages np"), "publish"),
     **dict.fromkeys(_names("mkfs wipefs"), "delete"),
 }
 

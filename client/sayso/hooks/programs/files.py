@@ -42,7 +42,7 @@ def declare(line: Line, name: str, command: Command) -> None:
 def remove(line: Line, name: str, command: Command) -> None:
     line.moves(name)
     arguments = Arguments(command.words[1:])
-    deep = arguments.has("-r -R --recursive") or name == "shred"
+    deep = arguments.has("-r -R --recursive") or name in ("rimraf", "shred")
     for word in filter(None, arguments.operands):
         line.concerns += line.places.deleting(word, command.directories, deep=deep)
 

@@ -1,12 +1,12 @@
 """Every program that the hook understands, by name."""
 
 from sayso.hooks.lines import SCRIPT, Handler
-from sayso.hooks.programs import builds, catalogue, files, git, launchers, web
+from sayso.hooks.programs import builds, catalogue, files, git, launchers, packages, web
 
 _GROUPS: list[tuple[Handler, list[str]]] = [
     (files.plain, [*catalogue.READERS, *catalogue.WRITERS]),
     (files.declare, ["declare", "export", "local", "read", "readonly", "typeset", "unset"]),
-    (files.remove, ["rm", "shred", "unlink"]),
+    (files.remove, ["rimraf", "rm", "shred", "unlink"]),
     (files.copy, ["cp", "install", "ln", "mv"]),
     (files.rsync, ["rsync"]),
     (files.find, ["find"]),
@@ -20,6 +20,8 @@ _GROUPS: list[tuple[Handler, list[str]]] = [
     (builds.builder, [*catalogue.BUILDERS]),
     (builds.tasks, [*catalogue.TASK_RUNNERS]),
     (builds.subcommand, [*catalogue.SUBCOMMANDS]),
+    (packages.manager, ["bun", "npm", "pnpm", "yarn"]),
+    (packages.several, ["npm-run-all", "run-p", "run-s"]),
     (launchers.wrapper, [*catalogue.WRAPPERS]),
     (launchers.shell, [*catalogue.SHELLS, "eval", "source", "."]),
     (launchers.interpreter, [*catalogue.INTERPRETERS]),

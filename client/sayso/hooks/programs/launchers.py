@@ -6,13 +6,14 @@ import shlex
 
 from sayso.hooks.concerns import Concern, is_name, kind_of
 from sayso.hooks.lines import Line
-from sayso.hooks.programs import catalogue
+from sayso.hooks.programs import builds, catalogue
 from sayso.hooks.shell import Command, entered
 from sayso.hooks.words import UNKNOWN, Arguments, has_glob, last_part, shown
 
 # The options whose value is itself a shell line.
 _LINES = {"env": "-S --split-string", "npx": "-c --call", "npm exec": "-c --call"}
 _SHELL_SCRIPT = r"#!.*\b(ba|da|z)?sh\b|(?!#!)[^\0]*\Z"
+_TEST_FILE = r"^(run[_-]?)?tests?[_.]|[_.](test|spec)\.(py|rb|[cm]?[jt]sx?)$"
 _LARGEST_SCRIPT = 200_000
 
 
@@ -83,10 +84,7 @@ def interpreter(line: Line, name: str, command: Command) -> None:
             words[words.index("-m") + 1 :],
         )
         if not (before.operands or before.has(inline)):
-            if module[0] in catalogue.PYTHON_MODULES:
-                line.build(name, command.directories)
-            else:
-                line.judge(command._replace(words=module))
+            _module(line, command._replace(words=module))
             return
     arguments = Arguments(words, valued, leading=True)
     if words == ["--version"] or words == ["-V" if name == "python" else "-v"]:
@@ -99,6 +97,20 @@ def interpreter(line: Line, name: str, command: Command) -> None:
         _script(line, command._replace(words=arguments.operands), is_shell=False)
 
 
+def _module(line: Line, command: Command) -> None:
+    """What `python -m` runs: a tool of that name, or else a file of the workspace."""
+    name, *rest = command.words
+    if name in catalogue.PYTHON_MODULES:
+        builds.builder(line, "python", command)
+        return
+    stem = name.replace(".", "/")
+    for path in () if line.knows(name) else (f"{stem}.py", f"{stem}/__main__.py"):
+        if all(os.path.isfile(os.path.join(d, path)) for d in command.directories):
+            _script(line, command._replace(words=[path, *rest]), is_shell=False)
+            return
+    line.judge(command)
+
+
 def executable(line: Line, name: str, command: Command) -> None:
     _script(line, command, is_shell=None)
 
@@ -106,7 +118,7 @@ def executable(line: Line, name: str, command: Command) -> None:
 def _script(line: Line, command: Command, *, is_shell: bool | None) -> None:
     """A file of the workspace is part of its build, unless its name or its text says more."""
     word, *rest = command.words
-    name = last_part(word)
+    name = last_part(word.removesuffix("/__main__.py"))
     for directory in sorted(command.directories):
         path = os.path.join(directory, word)
         if UNKNOWN in path or has_glob(word) or not line.places.is_open(os.path.realpath(path)):
@@ -119,8 +131,8 @@ def _script(line: Line, command: Command, *, is_shell: bool | None) -> None:
             line.unknown(name, f"Run {word}, which is not written yet")
         elif text:
             line.follow(word, text, command)
-    verbs = [*filter(is_name, rest[:1]), *([] if "test" in name else [name])]
-    if kind := kind_of(verbs):
+    verbs = [*filter(is_name, Arguments(rest).operands[:4]), name]
+    if not re.search(_TEST_FILE, name) and (kind := kind_of(verbs)):
         line.concerns.append(Concern(kind, word, f"Run {word}"))
     line.build(name, command.directories)
 
