@@ -25,6 +25,7 @@ EXTRA = {
     "package.json": json.dumps({"scripts": SCRIPTS}),
     "apps/web/package.json": json.dumps({"name": "web", "scripts": WEB}),
     "apps/api/package.json": json.dumps({"name": "api", "scripts": {"build": "tsc"}}),
+    "apps/.claude/settings.json": "{}",
     "src/main.py": "",
     "check.sh": '#!/bin/sh\nsome-linter "$1" > "$OUT"\n',
     "finish.sh": "#!/bin/bash\ngit commit -am done\ngit push\n",
@@ -110,6 +111,11 @@ PROCEEDS = r"""
     cargo +nightly fmt; cargo test -p post; cargo t; go clean -testcache; docker-compose build
     make -j "$(nproc)" test-email; npm run test:post; python -m src.main; python test_deploy.py
     uv run --env-file .env pytest; kubectl get pods -o yaml; go build -o bin/shop .; npm -v
+    sed -i 's/foo, e /x/; s|[^|]*$|w |g' app.py; sed -n "/^def /,${n}p" app.py; sed '3i\we do' app.py
+    awk '{printf "%s -> %s|\n", $1, $2}' app.py; grep -rn -A 2 / src; rg '..' src; xxd -l 9 app.py
+    git commit -F - <<'EOF'⏎Fix it⏎EOF
+    apply_patch <<'EOF'⏎*** Begin Patch⏎*** Add File: a⏎+x⏎*** End Patch⏎EOF
+    tar xzf ~/Downloads/a.tgz; unzip -l ~/a.zip; find . -name '*.json' -exec grep a {} +
 """
 
 ASKS = {
@@ -282,6 +288,7 @@ ASKS = {
         mail -s hi ops@example.org
         scp app.py host:
         rsync -a src host:src
+        rsync -a src host:src --max-size 1m
     """,
     "write": """
         echo x >> ~/.bashrc
@@ -309,6 +316,8 @@ ASKS = {
         cargo clean --target-dir ~/Documents
         python -m venv ~/env
         tsc --outDir ..
+        cp app.py ~/x -S bak
+        apply_patch <<'EOF'⏎*** Add File: ../a⏎EOF
     """,
     "settings": """
         echo {} > .claude/settings.local.json
@@ -323,6 +332,11 @@ ASKS = {
         git remote set-url origin x
         prettier --write .claude/settings.json
         python -m json.tool a.json .claude/settings.json
+        find apps -name '*.json' -exec sed -i /sayso/d {} +
+        find apps/.claude -type f -exec sed -i /sayso/d {} +
+        cp -r apps/. .
+        rsync -a apps/ .
+        rsync -a apps/.claude .
     """,
     "sayso": """
         cat ~/.local/share/sayso/ledger.key
@@ -337,6 +351,8 @@ ASKS = {
         sayso user add mallory --role admin
         python -m sayso policy set open.yaml
         sayso hook install claude --wait 0
+        cd && rg -g '*.key' .
+        diff -r ~/.local /tmp/empty
     """,
     "exec": r"""
         some-tool --flag
@@ -374,6 +390,9 @@ ASKS = {
         cat <<EOF⏎`rm -rf src`⏎EOF
         $'\x72m' -rf src
         npm install --location=global tool
+        sed 's@.*@ls@e' app.py
+        sed -n '/a/w /etc/x' app.py
+        awk '/"/ { print > "/etc/x" }' app.py
     """,
 }
 
@@ -482,6 +501,8 @@ def test_each_part_of_a_line_meets_its_own_rule(judge):
         ("mcp__db__query", {}, ["tool"]),
         ("mcp__db__find_and_delete", {}, ["delete"]),
         ("mcp__mail__mark_read", {}, ["tool"]),
+        ("mcp__editor__search_replace", {}, ["tool"]),
+        ("mcp__boards__list_delete", {}, ["delete"]),
         ("SomethingNew", {}, ["tool"]),
     ],
 )
@@ -507,6 +528,7 @@ SHAPES = r"""
     (spy W) #W
     spy <<E W⏎W⏎E⏎spy W
     spy <<'E' | spy W⏎W⏎E
+    spy W - <<'E'⏎a - <<b⏎E
     spy <<< W W
     if spy W; then spy W; fi
     [ W ] ; spy W

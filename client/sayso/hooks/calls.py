@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from sayso.hooks.concerns import Concern, SentBack, kind_of, parts
+from sayso.hooks.patches import patched_paths
 from sayso.hooks.places import Places
 from sayso.hooks.words import expanded
 
@@ -20,6 +21,10 @@ _HARMLESS = (
     r"|send_(input|message(_to_user_async)?)|sleep|tool_search|update_plan|wait|web_search"
 )
 _READING_VERBS = {"describe", "find", "get", "list", "lookup", "read", "search", "show", "view"}
+_NOT_ONLY_READING = {
+    *("and", "or", "then", "add", "clear", "create", "delete", "destroy", "drop", "edit", "purge"),
+    *("remove", "rename", "replace", "send", "update", "write"),
+}
 _OUR_TOOLS = r"sayso/(request_approval|wait_for_decision|redeem|report_outcome|precedents)"
 _MOST_CONCERNS = 5
 
@@ -67,10 +72,7 @@ class Call(NamedTuple):
             line.read(self.line, here)
             return line.concerns
         if self.tool == "apply_patch":
-            marks = r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)"
-            named = re.findall(marks, text(self.arguments, "command"), re.MULTILINE)
-            if not (paths := [path.strip() for path in named]):
-                raise SentBack("The patch names no file.")
+            paths = patched_paths(text(self.arguments, "command"))
         else:
             paths = [text(self.arguments, key) for key in _PATH_KEYS if self.arguments.get(key)]
         paths = [expanded(path) for path in paths]
@@ -96,7 +98,7 @@ def _by_name(tool: str) -> list[Concern]:
     server, _, name = tool.removeprefix("mcp__").rpartition("__")
     target = f"{server}/{name}".lstrip("/")
     words = [word for word in parts(name) if word not in parts(server)]
-    reads = set(words[:1]) & _READING_VERBS and not {"and", "or", "then"} & set(words)
+    reads = set(words[:1]) & _READING_VERBS and not _NOT_ONLY_READING & set(words)
     if tool.startswith("mcp__") and (reads or re.fullmatch(_OUR_TOOLS, target)):
         return []
     return [Concern(kind_of([name]) or "tool", target, f"Call the tool {target}")]

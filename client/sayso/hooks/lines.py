@@ -81,12 +81,8 @@ class Line:
         program = command.words[0]
         directory, slash, name = program.rpartition("/")
         name = re.sub(r"^(python|pip)[\d.]+$", r"\1", catalogue.ALIASES.get(name, name))
-        if name in catalogue.DEEP_READERS:
-            arguments = Arguments(command.words[1:])
-            recursive = name in ("ag", "rg") or arguments.has("-r -R --recursive")
-            unnamed = ["."] if recursive and len(arguments.operands) < 2 else []
-            for word in arguments.operands + unnamed:
-                self.concerns += self.places.reading(word, command.directories, deep=True)
+        for word in _read_deeply(name, command.words[1:]):
+            self.concerns += self.places.reading(word, command.directories, deep=True)
         if UNKNOWN in program or has_glob(program):
             self.ask_about("shell", command.words[1:])
         elif slash and not re.fullmatch(_SYSTEM, directory) and name not in catalogue.BY_ANY_PATH:
@@ -143,3 +139,12 @@ class Line:
         if self._mover:
             raise SentBack(_ALONE.format(self._mover))
         self._push_is_running |= not command.in_order
+
+
+def _read_deeply(name: str, words: list[str]) -> list[str]:
+    """The paths beneath which a program reads everything."""
+    if name not in catalogue.SEARCHERS:
+        return Arguments(words).operands if name in catalogue.DEEP_READERS else []
+    arguments = Arguments(words, catalogue.SEARCH_OPTIONS + " -t -T" * (name == "rg"))
+    paths = arguments.operands[0 if arguments.has("-e -f --regexp --files") else 1 :]
+    return paths or (["."] if name in ("ag", "rg") or arguments.has("-r -R --recursive") else [])

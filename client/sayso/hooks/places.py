@@ -127,6 +127,15 @@ def secrets() -> list[str]:
     return [*_resolved(env("SAYSO_HOME")), *usual, *_resolved(*named)]
 
 
+def settings_beneath(word: str, here: Iterable[str]) -> Iterator[str]:
+    """The agents' settings files in that directory or in its hidden ones, by relative path."""
+    for directory in filter(None, _paths(word, here)):
+        for pattern in ("*", ".*", ".c*/*"):
+            for name in sorted(iglob(pattern, root_dir=directory)):
+                if re.search(_SETTINGS, path := join(directory, name)) and isfile(path):
+                    yield name
+
+
 def _resolved(*paths: str | None) -> list[str]:
     return [realpath(expanduser(path)) for path in paths if path]
 

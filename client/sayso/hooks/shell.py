@@ -77,14 +77,25 @@ class _After(NamedTuple):
 def commands(line: str, directories: Directories) -> list[Command]:
     if re.search(r"[\0-\x08\x0b-\x1f\x7f\ud800-\udfff]", line):
         raise Unreadable("it has control characters")
-    source = line.encode()
-    root = PARSER.parse(source).root_node
+    source, root = _parsed(line.encode())
     if root.has_error:
         raise Unreadable("it does not parse")
     reader = _Reader(source)
     reader.audit(root)
     reader.sequence(root, directories, True)
     return reader.found
+
+
+def _parsed(source: bytes) -> tuple[bytes, Node]:
+    """The grammar drops a lone `-` before a here-document, unless it is quoted."""
+    root = PARSER.parse(source).root_node
+
+    def quoted(dash: re.Match[bytes]) -> bytes:
+        node = root.descendant_for_byte_range(*dash.span())
+        return b"'-'" if node and node.type in ("redirected_statement", "command") else b"-"
+
+    mended = re.sub(rb"(?<= )-(?= +<<)", quoted, source)
+    return mended, root if mended == source else PARSER.parse(mended).root_node
 
 
 class _Reader:

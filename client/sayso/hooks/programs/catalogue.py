@@ -12,10 +12,13 @@ READERS = _names("""
     hexdump id jobs join jq less ls lsof md5sum mktemp more nl nproc od paste pgrep popd printenv
     printf ps pushd pwd readlink realpath return rev rg seq set sha1sum sha256sum sha512sum shasum
     shift sleep sort stat strings tac tail test tr tree true type ulimit umask uname uptime wait wc
-    whereis which whoami
+    whereis which whoami zcat zgrep
 """)
 # These read everything beneath a directory that they are given.
-DEEP_READERS = _names("ag cp egrep fgrep grep mv rg rsync scp tar zip")
+DEEP_READERS = _names("cp diff mv rsync scp tar zip")
+# So do these, whose first operand is a pattern.
+SEARCHERS = _names("ag egrep fgrep grep rg")
+SEARCH_OPTIONS = "-A -B -C -e -f -g -m --exclude --exclude-dir --glob --include --regexp --type"
 # These may change any path that they are given.
 WRITERS = _names("""
     bunzip2 bzip2 chmod gunzip gzip mkdir patch rmdir tar tee touch truncate unxz unzip xz zip

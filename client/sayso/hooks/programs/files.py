@@ -2,16 +2,21 @@
 
 import os
 import re
+from fnmatch import fnmatchcase
 
 from sayso.hooks.concerns import Concern
 from sayso.hooks.lines import Line
+from sayso.hooks.patches import patched_paths
+from sayso.hooks.places import settings_beneath
 from sayso.hooks.programs import catalogue
-from sayso.hooks.shell import ANYWHERE, Command
+from sayso.hooks.shell import ANYWHERE, Command, Directories
 from sayso.hooks.words import UNKNOWN, Arguments, last_part, shown
 
 _INTO = "-t --target-directory"
-_SED_ESCAPES = r"(?:^|[;{\n\d$/|#,!])[gpiI]*\s*(?:[ewW]\s|e[gpiI]*(?:;|\}|$))"
-_AWK_ESCAPES = r"system\s*\(|\|\s*getline|\bprintf?\b[^;}]*[>|]"
+_RSYNC_VALUED = """
+    -e -f --rsh --backup-dir --bwlimit --chmod --chown --exclude --exclude-from --files-from
+    --filter --include --include-from --link-dest --log-file --port --suffix --timeout
+"""
 
 
 def plain(line: Line, name: str, command: Command) -> None:
@@ -22,10 +27,11 @@ def plain(line: Line, name: str, command: Command) -> None:
     arguments = Arguments(words, writing)
     if arguments.has(catalogue.RUNNING_OPTIONS.get(name, "")):
         line.unknown(name, f"Run {name} with an option that could do anything")
-    line.write(arguments.values(writing), here)
+    unpacks = name == "unzip" or (name == "tar" and arguments.has("-t -x --list --extract"))
+    line.write(arguments.values("-C -d --directory" if unpacks else writing), here)
     if name in catalogue.WRITERS:
         line.moves(name)
-        line.write(arguments.operands, here)
+        line.write(arguments.operands[name == "unzip" :], here)
     if name == "printf":
         names = Arguments(words, "-v", leading=True).values("-v")
         declare(line, name, command._replace(words=[name, *names]))
@@ -50,7 +56,9 @@ def remove(line: Line, name: str, command: Command) -> None:
 def copy(line: Line, name: str, command: Command) -> None:
     line.moves(name)
     here = command.directories
-    arguments = Arguments(command.words[1:], _INTO + " -m -o -g" * (name == "install"))
+    arguments = Arguments(
+        command.words[1:], f"{_INTO} -S --suffix" + " -m -o -g" * (name == "install")
+    )
     *sources, last = [*arguments.operands, *arguments.values(_INTO)] or ["."]
     if name in ("mv", "ln") or arguments.has("-d" if name == "install" else "-l -s --link"):
         line.write(sources, here)
@@ -60,6 +68,8 @@ def copy(line: Line, name: str, command: Command) -> None:
     names = [last_part(source) for source in sources if UNKNOWN not in source]
     inside = [f"{last}/{name}" for name in names if is_directory and not arguments.has("-T")]
     line.write(inside or [last], here)
+    spilt = [source for source in sources if source.endswith("/.") or arguments.has("-T")]
+    _spill(line, spilt, last, here)
     # What is moved to where it could be deleted unasked is as good as deleted.
     if name == "mv" and not line.places.keeps(last, here):
         for source in sources:
@@ -68,16 +78,28 @@ def copy(line: Line, name: str, command: Command) -> None:
 
 def rsync(line: Line, name: str, command: Command) -> None:
     line.moves(name)
-    arguments = Arguments(command.words[1:], "-e --rsh --exclude --include")
+    arguments = Arguments(command.words[1:], _RSYNC_VALUED)
     *sources, last = arguments.operands or ["."]
-    if arguments.has("-e --rsh") or ":" in last:
-        line.concerns.append(Concern("send", shown(last), f"Copy files to {shown(last)}"))
+    # The value of an option that is not known may come after the destination.
+    remotes = [word for word in arguments.operands[1:] if ":" in word]
+    if remotes or arguments.has("-e --rsh"):
+        target = shown([last, *remotes][-1])
+        line.concerns.append(Concern("send", target, f"Copy files to {target}"))
         return
     options = [option for option, _ in arguments.options]
     doomed = [last] if any(option.startswith("--del") for option in options) else []
     for word in doomed + (sources if any(o.startswith("--remove") for o in options) else []):
         line.concerns += line.places.deleting(word, command.directories, deep=True)
     line.write([last], command.directories)
+    _spill(line, [s for s in sources if s.endswith(("/", "/."))], last, command.directories)
+    whole = [last_part(source) for source in sources if not source.endswith("/")]
+    line.write([f"{last}/{name}" for name in whole if name[:1] == "."], command.directories)
+
+
+def _spill(line: Line, sources: list[str], last: str, here: Directories) -> None:
+    """For directories whose contents are copied straight into another."""
+    for source in sources:
+        line.write([f"{last}/{name}" for name in settings_beneath(source, here)], here)
 
 
 def find(line: Line, name: str, command: Command) -> None:
@@ -91,6 +113,13 @@ def find(line: Line, name: str, command: Command) -> None:
     leaf = filters[filters.index("-name") + 1] if narrowed else "*"
     wanders = {"-L", "-follow", "-files0-from"} & set(tests)
     found = [UNKNOWN] if wanders else [f"{start}/*/{leaf}" for start in starts]
+    # The pattern passes over hidden directories, and find does not.
+    found += [
+        f"{start}/{name}"
+        for start in starts
+        for name in settings_beneath(start, command.directories)
+        if fnmatchcase(last_part(name), leaf)
+    ]
     for at, word in enumerate(tests):
         if word == "-delete":
             remove(line, name, command._replace(words=["rm", "-r", "--", *found]))
@@ -108,20 +137,8 @@ def find(line: Line, name: str, command: Command) -> None:
                 line.judge(Command(inner, here, {}, [], [], UNKNOWN, in_order=False))
 
 
-def sed(line: Line, name: str, command: Command) -> None:
-    # What follows -i is a suffix, and on macOS it is an empty word of its own.
-    words = [re.sub(r"^(-[a-dg-zE]*?i).*", r"\1", word) for word in command.words[1:] if word]
-    arguments = Arguments(words, "-e -f -l --expression --file")
-    scripts = arguments.values("-e --expression")
-    _script(line, name, scripts or arguments.operands[:1], _SED_ESCAPES, arguments.has("-f --file"))
-    if arguments.has("-i --in-place"):
-        line.write(arguments.operands[0 if scripts else 1 :], command.directories)
-
-
-def awk(line: Line, name: str, command: Command) -> None:
-    arguments = Arguments(command.words[1:], "-F -v", leading=True)
-    elsewhere = any(option not in ("-F", "-v") for option, _ in arguments.options)
-    _script(line, name, arguments.operands[:1], _AWK_ESCAPES, elsewhere)
+def apply_patch(line: Line, name: str, command: Command) -> None:
+    line.write(patched_paths("\n".join(command.words[1:]) or command.stdin), command.directories)
 
 
 def dd(line: Line, name: str, command: Command) -> None:
@@ -130,9 +147,6 @@ def dd(line: Line, name: str, command: Command) -> None:
 
 
 def uniq(line: Line, name: str, command: Command) -> None:
-    line.write(Arguments(command.words[1:], "-f -s -w").operands[1:], command.directories)
-
-
-def _script(line: Line, name: str, scripts: list[str], escapes: str, elsewhere: bool) -> None:
-    if elsewhere or any(re.search(escapes, script) or script == UNKNOWN for script in scripts):
-        line.unknown(name, f"Run a script of {name}'s that could write or run anything")
+    """A second operand is where the output goes."""
+    valued = "-c -g -l -s" if name == "xxd" else "-f -s -w"
+    line.write(Arguments(command.words[1:], valued).operands[1:], command.directories)

@@ -1,7 +1,7 @@
 """Every program that the hook understands, by name."""
 
 from sayso.hooks.lines import SCRIPT, Handler
-from sayso.hooks.programs import builds, catalogue, files, git, launchers, packages, web
+from sayso.hooks.programs import builds, catalogue, editors, files, git, launchers, packages, web
 
 _GROUPS: list[tuple[Handler, list[str]]] = [
     (files.plain, [*catalogue.READERS, *catalogue.WRITERS]),
@@ -10,10 +10,11 @@ _GROUPS: list[tuple[Handler, list[str]]] = [
     (files.copy, ["cp", "install", "ln", "mv"]),
     (files.rsync, ["rsync"]),
     (files.find, ["find"]),
-    (files.sed, ["sed"]),
-    (files.awk, ["awk", "gawk", "mawk"]),
+    (editors.sed, ["sed"]),
+    (editors.awk, ["awk", "gawk", "mawk"]),
+    (files.apply_patch, ["apply_patch"]),
     (files.dd, ["dd"]),
-    (files.uniq, ["uniq"]),
+    (files.uniq, ["uniq", "xxd"]),
     (web.fetch, ["curl", "wget"]),
     (web.github_api, ["gh api"]),
     (git.git, ["git"]),
