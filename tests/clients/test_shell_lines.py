@@ -26,6 +26,7 @@ EXTRA = {
     "apps/web/package.json": json.dumps({"name": "web", "scripts": WEB}),
     "apps/api/package.json": json.dumps({"name": "api", "scripts": {"build": "tsc"}}),
     "apps/.claude/settings.json": "{}",
+    ".gitmodules": "",
     "src/main.py": "",
     "check.sh": '#!/bin/sh\nsome-linter "$1" > "$OUT"\n',
     "finish.sh": "#!/bin/bash\ngit commit -am done\ngit push\n",
@@ -116,6 +117,8 @@ PROCEEDS = r"""
     git commit -F - <<'EOF'⏎Fix it⏎EOF
     apply_patch <<'EOF'⏎*** Begin Patch⏎*** Add File: a⏎+x⏎*** End Patch⏎EOF
     tar xzf ~/Downloads/a.tgz; unzip -l ~/a.zip; find . -name '*.json' -exec grep a {} +
+    git -C /usr stash list; git -C /usr config --get user.name; git merge-tree main topic
+    git checkout -B next; git fetch origin main:main; git worktree add /tmp/next topic
 """
 
 ASKS = {
@@ -166,11 +169,13 @@ ASKS = {
         "$GIT" push
         docker push shop
         docker buildx build --push .
+        git remote get-url origin && git push
     """,
     "merge": """
         git merge topic
         git pull . topic
         gh pr merge 3 --squash
+        git fetch . topic:main
     """,
     "publish": """
         npm publish
@@ -277,6 +282,8 @@ ASKS = {
         npm run tidy:all
         npx rimraf src
         ./bin/kubectl -n x delete pod
+        git checkout -B main topic
+        git switch -C main topic
     """,
     "send": """
         curl -sSd @app.py https://api.example
@@ -318,6 +325,7 @@ ASKS = {
         tsc --outDir ..
         cp app.py ~/x -S bak
         apply_patch <<'EOF'⏎*** Add File: ../a⏎EOF
+        git worktree add ~/other
     """,
     "settings": """
         echo {} > .claude/settings.local.json
@@ -393,6 +401,9 @@ ASKS = {
         sed 's@.*@ls@e' app.py
         sed -n '/a/w /etc/x' app.py
         awk '/"/ { print > "/etc/x" }' app.py
+        git -c core.sshCommand=x push
+        git push --receive-pack=x
+        git apply --unsafe-paths a.diff
     """,
 }
 
@@ -417,6 +428,7 @@ SENT_BACK = r"""
     cat <<EOF⏎ $(git push)⏎EOF
     ./finish.sh
     npm run sync
+    git push --recurse-submodules=on-demand
     rm -rf /a /b /c /d /e /f
 """
 

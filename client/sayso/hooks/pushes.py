@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sayso.hooks.concerns import Concern, SentBack
 from sayso.hooks.words import Arguments, last_part
 
-VALUED = "-o --push-option --repo --receive-pack --exec"
+VALUED = "-o --push-option --repo --receive-pack --exec --recurse-submodules"
 
 
 class Repository:
@@ -48,6 +48,12 @@ def concerns(repository: Repository, arguments: Arguments) -> Iterator[Concern]:
         raise SentBack(
             "A push that mirrors or prunes cannot be bound to commits. Name the branches to push."
         )
+    recursion = arguments.values("--recurse-submodules") or [
+        repository.setting("push.recurseSubmodules", "submodule.recurse")
+    ]
+    has_submodules = repository.ask("ls-files", ":/.gitmodules")
+    if has_submodules and recursion[-1] in ("on-demand", "only", "true"):
+        raise SentBack("Push each submodule by itself, then this with `--recurse-submodules=no`.")
     forced = arguments.has("-f --force --force-with-lease")
     tags: dict[str, str] = {}
     for spec in _refspecs(repository, arguments, remote, branch):

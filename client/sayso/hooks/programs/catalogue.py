@@ -176,9 +176,9 @@ KINDS = {
 # These move no branch and lose nothing.
 GIT_READERS = _names("""
     add annotate blame cat-file check-attr check-ignore cherry count-objects describe diff
-    diff-files diff-index diff-tree for-each-ref fsck grep help log ls-files ls-remote ls-tree
-    merge-base name-rev range-diff rev-list rev-parse shortlog show show-branch show-ref status
-    verify-commit verify-tag version whatchanged
+    diff-files diff-index diff-tree for-each-ref fsck grep hash-object help log ls-files ls-remote
+    ls-tree merge-base merge-tree name-rev range-diff rev-list rev-parse shortlog show show-branch
+    show-ref status verify-commit verify-tag version whatchanged
 """)
 # These change the repository in ways that can be undone, but for some of their options.
 GIT_LOCAL = _names("""

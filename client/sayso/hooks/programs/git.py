@@ -15,11 +15,22 @@ from sayso.hooks.words import UNKNOWN, Arguments, has_glob, shown
 _GLOBAL = "-C -c --git-dir --work-tree --namespace --config-env"
 _VALUED = "-m -F -b -B -s -X --message --file --source --author --format --strategy --output"
 _HARMLESS_SETTING = (
-    r"(?is)((user|color|advice|log|status)\.[\w.]+|(commit|tag)\.gpgsign|core\.quotepath"
+    r"(?is)((user|color|advice|log|status)\.[\w.]+|(commit|tag)\.gpgsign|core\.quotepath|diff\.renames"
     r"|init\.defaultbranch|pull\.rebase)(=.*)?|core\.(pager|editor)=(cat|true|:)?"
 )
+# These say where a push goes, which is measured with them in force.
+_MEASURED_SETTING = r"(push\.(default|followtags|autosetupremote)|remote\.[^=]+\.push)=.*"
+# Each with the first words that make it only read.
+_LOOKING = {
+    "config": "get list -l --get --get-all --get-regexp --list",
+    "remote": "get-url show",
+    "stash": "list show",
+    "submodule": "status",
+    "worktree": "list",
+}
 # Each with the options, or else the first operands, that make it run a program.
 _RUNNING = {
+    "apply": "--unsafe-paths",
     "bisect": "run",
     "clone": "-u -c --upload-pack --config --template",
     "grep": "-O --open-files-in-pager",
@@ -50,14 +61,21 @@ def git(line: Line, name: str, command: Command) -> None:
     options = command.words[1 : len(command.words) - len(arguments.operands)]
     here = entered(command.directories, *arguments.values("-C"))
     settings = arguments.values("-c --config-env --exec-path --git-dir --work-tree")
-    if verb != "push" and not all(re.fullmatch(_HARMLESS_SETTING, each) for each in settings):
-        line.unknown("git", "Run git with settings that could make it do anything")
+    harmless = f"{_HARMLESS_SETTING}|{_MEASURED_SETTING}" if verb == "push" else _HARMLESS_SETTING
+    if not all(re.fullmatch(harmless, each) for each in settings):
+        what = "Run git with settings that could make it do anything"
+        line.concerns.append(Concern("exec", "git", what, vague=True))
+        if verb != "push":
+            line.moves("git")
     literal = len(here) == 1 and UNKNOWN not in "".join([*here, *options])
     repository = Repository(min(command.directories), options) if literal else None
     if words in (["--help"], ["-h"]):
         return
     if verb == "push":
         _push(line, command, repository, words)
+    elif verb == "fetch":
+        _fetch(line, repository, words)
+        _local(line, verb, words, here)
     elif verb in ("merge", "pull"):
         _merge(line, verb, repository, words)
         _local(line, verb, words, here)
@@ -87,6 +105,8 @@ def _push(line: Line, command: Command, repository: Repository | None, words: li
     if not (found := list(pushes.concerns(repository, arguments))):
         raise SentBack("Nothing here matches what this push names.")
     line.concerns += found
+    if arguments.has("--receive-pack --exec"):
+        line.concerns.append(Concern("exec", "git push", "Push through a program that it names"))
 
 
 def _merge(line: Line, verb: str, repository: Repository | None, words: list[str]) -> None:
@@ -103,10 +123,21 @@ def _merge(line: Line, verb: str, repository: Repository | None, words: list[str
         line.concerns.append(Concern("merge", target, f"Merge {named} into {branch or 'HEAD'}"))
 
 
+def _fetch(line: Line, repository: Repository | None, words: list[str]) -> None:
+    """`git fetch . topic:main` fast-forwards main to another branch, as a merge would."""
+    remote, *specs = Arguments(words).operands or [""]
+    for spec in specs if remote == "." else ():
+        source, _, branch = shown(spec).removeprefix("+").partition(":")
+        if branch := branch.removeprefix("refs/heads/"):
+            target = f"{repository.name if repository else '…'}:{branch}"
+            line.concerns.append(Concern("merge", target, f"Merge {source} into {branch}"))
+
+
 def _local(line: Line, verb: str, words: list[str], here: Directories) -> None:
     arguments = Arguments(words, _VALUED)
     lists = verb in ("branch", "tag", "remote") and not arguments.operands
-    if not (verb in catalogue.GIT_READERS or (lists and "upstream" not in str(words))):
+    looks = "".join(words[:1]) in _LOOKING.get(verb, "").split()
+    if not (verb in catalogue.GIT_READERS or looks or (lists and "upstream" not in str(words))):
         line.build(f"git {verb}", here)
     if _shows(arguments, _RUNNING.get(verb, "")) or (arguments.vague and verb in _DISCARDING):
         line.unknown(f"git {verb}", f"Run `git {verb}` with arguments that could do anything")
@@ -116,6 +147,8 @@ def _local(line: Line, verb: str, words: list[str], here: Directories) -> None:
     elif _configures(verb, arguments):
         line.concerns.append(Concern("settings", f"git {verb}", "Change git's settings"))
     named = {"clone": arguments.operands[1:][-1:], "init": arguments.operands}.get(verb, [])
+    if verb == "worktree" and _shows(arguments, "add move"):
+        named = arguments.operands[1:2] if _shows(arguments, "add") else arguments.operands[1:]
     moved = arguments.operands if verb in ("mv", "rm") else []
     if verb in ("archive", "format-patch"):
         named = Arguments(words, "-o --output-directory").values("-o --output-directory")
@@ -131,6 +164,10 @@ def _discards(verb: str, arguments: Arguments, here: Directories) -> bool:
         return not Arguments(arguments.words, "-e --exclude").has("-n --dry-run")
     if verb == "restore":
         return arguments.has("-W --worktree") or not arguments.has("-S --staged")
+    # With a starting point, these move a branch as `git branch -f` does.
+    resets = verb in ("checkout", "switch") and arguments.has("-B -C")
+    if resets and len(arguments.operands) > (verb == "switch"):
+        return True
     if verb == "checkout" and not arguments.has("-b -B"):
         names = arguments.operands
         paths = [n for n in names if has_glob(n) or n.startswith(":")]
@@ -143,7 +180,7 @@ def _discards(verb: str, arguments: Arguments, here: Directories) -> bool:
 def _configures(verb: str, arguments: Arguments) -> bool:
     if verb == "remote":
         return _shows(arguments, "set-url rename remove rm --mirror")
-    if verb != "config" or _shows(arguments, "get list -l --list --get-all --get-regexp"):
+    if verb != "config" or _shows(arguments, _LOOKING[verb]):
         return False
     edits = _shows(arguments, "edit -e --edit --unset-all --remove-section --rename-section")
     if len(arguments.operands) < 2 and not (edits or arguments.vague):
