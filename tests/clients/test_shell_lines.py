@@ -170,6 +170,7 @@ ASKS = {
         docker push shop
         docker buildx build --push .
         git remote get-url origin && git push
+        docker --log-level info push shop
     """,
     "merge": """
         git merge topic
@@ -195,6 +196,7 @@ ASKS = {
         npm run site
         nox --session=release
         python publish_to_testpypi.py
+        npm --loglevel info publish
     """,
     "deploy": """
         terraform -chdir=infra apply
@@ -404,6 +406,7 @@ ASKS = {
         git -c core.sshCommand=x push
         git push --receive-pack=x
         git apply --unsafe-paths a.diff
+        bun --eval=1
     """,
 }
 

@@ -42,12 +42,9 @@ def subcommand(line: Line, name: str, command: Command) -> None:
         words = words[1:]
     arguments = Arguments(words, catalogue.GLOBAL_OPTIONS)
     verbs = arguments.operands
-    # An option that takes a value for one tool may take none for another, and hide its subcommand.
-    before = Arguments(words, catalogue.GLOBAL_OPTIONS, leading=True).options
-    hidden = [value for _, value in before if parts(value) == [value]]
     if "docker" in name and (arguments.has("--push") or re.search("push=|=registry", str(words))):
         line.ask_about(name, ["push"])
-    elif kind_of(hidden):
+    elif hides_a_verb(words, catalogue.GLOBAL_OPTIONS):
         line.ask_about(name, words)
     elif words == ["-v"] or fits(catalogue.SUBCOMMANDS[name], verbs):
         line.moves(name)
@@ -60,6 +57,15 @@ def subcommand(line: Line, name: str, command: Command) -> None:
         line.concerns.append(Concern("sayso", f"sayso {shown(verbs[0])}", "Operate Sayso itself"))
     else:
         line.ask_about(name, words)
+
+
+def hides_a_verb(words: list[str], valued: str) -> bool:
+    """An option before the subcommand may take a value where none was expected, or the reverse:
+    `--log-level info push` is not `info`."""
+    arguments = Arguments(words, valued, leading=True)
+    values = [value for _, value in arguments.options]
+    others = values + (arguments.operands[1:3] if values[-1:] == [""] else [])
+    return bool(kind_of(word for word in others if parts(word) == [word]))
 
 
 def fits(known: str, verbs: list[str]) -> bool:

@@ -115,8 +115,8 @@ WRAPPERS = {
 
 # What npm, pnpm, yarn and bun do without running a package's scripts by name.
 PACKAGE_QUERIES = """
-    bin, cache verify, config get, config list, explain, info, list, ls, outdated, prefix, root,
-    search, show, view, why
+    bin, cache verify, config get, config list, explain, help, info, list, ls, outdated, prefix,
+    root, search, show, view, why
 """
 PACKAGE_CHANGES = """
     add, audit, ci, dedupe, i, init, install, pack, prune, rebuild, remove, rm, uninstall, up,

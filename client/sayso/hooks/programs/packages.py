@@ -31,15 +31,16 @@ def manager(line: Line, name: str, command: Command) -> None:
         selected, words = words[1:2], words[2:]
     arguments = Arguments(words, valued)
     ours = Arguments(words[: words.index("--")] if "--" in words else words, valued)
-    verbs = arguments.operands or ["install" if name == "yarn" and not words else "help"]
+    verbs = arguments.operands or ["install" if name == "yarn" else ""]
     selected += [value for option, value in ours.options if option in _SELECTING[name].split()]
     every = bool(_EVERY & {*ours.words} - {*_SELECTING[name].split()})
     command = command._replace(directories=entered(command.directories, *ours.values(_MOVING)))
     explicit = verbs[0] in ("run", "run-script")
     task = "".join(verbs[explicit:][:1])
-    if verbs[0] == "help" or builds.fits(catalogue.PACKAGE_QUERIES, verbs):
+    hidden = builds.hides_a_verb(words, valued)
+    if words == ["-v"] or (builds.fits(catalogue.PACKAGE_QUERIES, verbs) and not hidden):
         return
-    if ours.has("-g --global") or "global" in ours.values("--location"):
+    if hidden or ours.has("-g --global") or "global" in ours.values("--location"):
         line.ask_about(name, words)
     elif f"{name} {verbs[0]}" in catalogue.WRAPPERS:
         line.judge(command._replace(words=[name, *words[words.index(verbs[0]) :]]))
