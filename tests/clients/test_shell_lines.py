@@ -10,6 +10,7 @@ from platformdirs import user_config_dir, user_data_dir
 from sayso.hooks import places, shell
 from sayso.hooks.calls import Call
 from sayso.hooks.concerns import SentBack
+from sayso.hooks.trees import Unreadable
 from tests.support.repositories import FILES, Repository
 
 SCRIPTS = {
@@ -576,7 +577,7 @@ def test_whatever_bash_runs_the_reader_saw_or_refused(tmp_path, monkeypatch):
     for line in [shape.replace("W", word) for shape in lines(SHAPES) for word in WORDS]:
         try:
             cases[line] = [c.words for c in shell.commands(line, frozenset({str(tmp_path)}))]
-        except shell.Unreadable:
+        except Unreadable:
             continue
     # With no line break in it, a record is one write, so a pipeline's records cannot interleave.
     spy = r"""spy() { printf '%s\1' spy "${@//$'\n'/⏎}" $'\2' >&9; printf c; }"""

@@ -9,6 +9,7 @@ from sayso.hooks.concerns import Concern, SentBack, is_name, kind_of
 from sayso.hooks.places import Places
 from sayso.hooks.programs import catalogue
 from sayso.hooks.shell import Command, Directories
+from sayso.hooks.trees import Unreadable
 from sayso.hooks.words import UNKNOWN, Arguments, has_glob, last_part, shown
 
 Handler = Callable[["Line", str, Command], None]
@@ -45,10 +46,10 @@ class Line:
         self._depth += 1
         try:
             if self._depth > _DEEPEST or UNKNOWN in text:
-                raise shell.Unreadable("part of it is only known when it runs")
+                raise Unreadable("part of it is only known when it runs")
             for command in shell.commands(text, here):
                 self.judge(command._replace(in_order=in_order and command.in_order))
-        except shell.Unreadable as why:
+        except Unreadable as why:
             if re.search(r"\bgit\b.*\bpush\b", text):
                 raise SentBack(f"This line may push, and {why}. Run the push alone.") from None
             self.unknown("shell", f"Run a shell line that was not understood: {why}")
