@@ -62,9 +62,9 @@ class Gate:
             editable=names(editable),
             expires_in=expires_in,
         )
-        self.key = key
+        self.key = values.encode("key", key)
         # The caller's own objects could change while people decide.
-        self._params = deepcopy(given)
+        self._params = {name: values.copy(name, value) for name, value in given.items()}
         self._types, self._timeout, self._verify = types or {}, timeout, verify
         self._approval: Approval | None = None
 

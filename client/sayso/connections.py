@@ -43,6 +43,8 @@ class Connection(ABC):
         settings = fake if self.stand_in else config.load()
         if not (settings.token.isascii() and settings.token.isprintable()):
             raise SaysoError("The token has stray characters in it. Check SAYSO_TOKEN.")
+        if not settings.url.lower().startswith(("http://", "https://")):
+            raise NoServer(f"SAYSO_URL must start with http:// or https://, unlike {settings.url}.")
         self.url, self._token = settings.url, settings.token
         self.last_status = 0
 
@@ -93,6 +95,9 @@ class Connection(ABC):
             raise NoServer(
                 f"{self.url} answered {response.status_code}, but not as Sayso does."
             ) from None
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            advice = "Check SAYSO_TOKEN. `sayso agent add` makes one."
+            raise SaysoError(f"{self.url} does not accept this token. {advice}")
         if problem.cause:
             raise Refused(problem.cause, problem.detail)
         raise (NoServer if response.status_code in _PASSING else SaysoError)(problem.detail)

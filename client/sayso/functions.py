@@ -39,6 +39,8 @@ def gated(
 
     `step` names the step of a durable workflow that is making the call. When that step is replayed,
     the same call finds the same gate, and gets the recorded result in place of acting again."""
+    if not isinstance(kind, str):
+        raise TypeError('gated() needs a kind, as in @sayso.gated("payment").')
     if unknown := set(options) - set(Options.__annotations__):
         raise TypeError(f"gated() has no option `{min(unknown)}`.")
 
@@ -172,3 +174,5 @@ class _Call:
             return template.format_map(arguments) if isinstance(template, str) else template
         except KeyError as error:
             raise BadInput(f"{self._shape.name} has no argument {error} for {template}.") from None
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
+            raise BadInput(f"{self._shape.name} cannot fill in {template}: {error}.") from None

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from enum import Enum
 from typing import Any
 
@@ -25,6 +26,13 @@ def encode(name: str, value: Any) -> Any:
     except ValueError as error:
         raise BadInput(f"`{name}` cannot be shown to a person: {error}.") from None
     return encoded
+
+
+def copy(name: str, value: Any) -> Any:
+    try:
+        return deepcopy(value)
+    except TypeError as error:
+        raise BadInput(f"`{name}` cannot be copied, so it could change unseen: {error}.") from None
 
 
 def same(one: Any, other: Any) -> bool:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from enum import Enum
 from pathlib import Path
+from types import MappingProxyType
 
 import pytest
 from pydantic import BaseModel, Field, SecretStr, field_serializer
@@ -101,6 +102,12 @@ def test_mistakes_in_the_decorator_are_named(fake):
         sayso.gated("send", targt="x")
     with pytest.raises(BadInput, match="no argument 'order'"):
         sayso.gated("send", target="{order}")(lambda: None)()
+    with pytest.raises(TypeError, match="needs a kind"):
+        sayso.gated(generate)
+    with pytest.raises(BadInput, match=r"cannot fill in \{order\.id\}"):
+        sayso.gated("send", target="{order.id}")(lambda order: None)(1)
+    with pytest.raises(BadInput, match="`view` cannot be copied"):
+        sayso.Gate("send", "x", {"view": MappingProxyType({})})
     with pytest.raises(BadInput, match=r"action\.kind: use up to 64 lower-case"):
         sayso.Gate("Send", "x")
 
@@ -137,3 +144,11 @@ def test_the_double_can_refuse_and_can_be_left_undecided():
 def test_importing_the_package_loads_no_library():
     code = "import sayso, sys; print({'pydantic', 'httpx', 'django'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_key_need_not_be_text():
+    pay = sayso.gated("payment", key=lambda job: job)(lambda job: None)
+    with FakeSayso(FakeGate.approve):
+        pay(Decimal(1))
+        with pytest.raises(sayso.AlreadyDone):
+            pay(Decimal(1))

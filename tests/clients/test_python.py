@@ -299,3 +299,10 @@ def test_an_outcome_that_cannot_be_recorded_does_not_hide_the_result(meddler, mo
     meddler.change = lambda path, answer: None if path.endswith("/outcome") else answer
     assert sayso.gated("read")(lambda: "read")() == "read"
     assert "was not recorded" in caplog.text
+
+
+@pytest.mark.parametrize("setting", ["SAYSO_TOKEN", "SAYSO_URL"])
+def test_a_wrong_setting_is_named(console, monkeypatch, setting):
+    monkeypatch.setenv(setting, "localhost:1")
+    with pytest.raises(sayso.SaysoError, match=setting), sayso.Gate("send", "x"):
+        pytest.fail("It acted")
