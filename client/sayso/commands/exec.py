@@ -1,7 +1,6 @@
 import hashlib
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sayso import durations
+from sayso.argv import runnable
 from sayso.blocks import Gate
 from sayso.errors import BadInput, SaysoError
 from sayso.text import shorten, visible
@@ -37,8 +37,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def handle(options: Namespace) -> int:
-    argv = options.command[1:] if options.command[:1] == ["--"] else options.command
     try:
+        argv = runnable(options.command, "sayso exec -- terraform apply plan.out")
         with _gate(argv, options) as approval:
             status = _run(argv)
             approval.status = "failed" if status else "succeeded"
@@ -50,11 +50,6 @@ def handle(options: Namespace) -> int:
 
 
 def _gate(argv: list[str], options: Namespace) -> Gate:
-    if not argv:
-        raise BadInput("Give a command, as in `sayso exec -- terraform apply plan.out`.")
-    if not shutil.which(argv[0]):
-        raise BadInput(f"There is no program `{argv[0]}`.")
-
     def measure() -> dict[str, Any]:
         files = {name: _digest(Path(name)) for name in options.attach}
         return {"argv": argv, "cwd": str(Path.cwd())} | ({"files": files} if files else {})

@@ -1,10 +1,10 @@
 import asyncio
-import shutil
 from argparse import REMAINDER, ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
 from sayso.actions import Kind
+from sayso.argv import runnable
 from sayso.errors import BadInput, SaysoError
 from sayso.schema import checked
 
@@ -41,11 +41,7 @@ def handle(options: Namespace) -> int:
 
         server.run()
         return 0
-    argv = options.server[1:] if options.server[:1] == ["--"] else options.server
-    if not argv:
-        raise BadInput("Give the server's command, as in `sayso mcp proxy -- python server.py`.")
-    if not shutil.which(argv[0]):
-        raise BadInput(f"There is no program `{argv[0]}`.")
+    argv = runnable(options.server, "sayso mcp proxy -- python server.py")
     kinds = [_kind(given) for given in options.kind]
     from sayso.mcp import proxy
 
