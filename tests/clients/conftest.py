@@ -38,8 +38,8 @@ class Server:
 class Console:
     """The people's side of one agent's gates."""
 
-    def __init__(self, server, token):
-        self.server, self.http = server, agent(server.url, token)
+    def __init__(self, server, name, token):
+        self.server, self.agent, self.http = server, name, agent(server.url, token)
         self.env = {"SAYSO_URL": server.url, "SAYSO_TOKEN": token}
 
     def gates(self):
@@ -92,10 +92,11 @@ def console(server, monkeypatch):
     from ledger import agents, people
 
     server.site.attach()
-    token = agents.add_agent(f"agent{next(_numbers)}", people.find("ana"), actor="operator")
-    console = Console(server, token)
-    for name, value in console.env.items():
-        monkeypatch.setenv(name, value)
+    name = f"agent{next(_numbers)}"
+    token = agents.add_agent(name, people.find("ana"), actor="operator")
+    console = Console(server, name, token)
+    for setting, value in console.env.items():
+        monkeypatch.setenv(setting, value)
     with console.http:
         yield console
         # Whatever a failed test left waiting is let go.

@@ -154,6 +154,23 @@ def test_a_call_that_outlasts_its_wait_is_made_again_and_reported(console, hook)
     ]
 
 
+def test_a_grant_covers_pushes_to_its_branches_and_never_one_to_main(
+    console, hook, repository, remote
+):
+    from tests.support import acts
+
+    def push(words):
+        return hook(console.env, f"git push {words}", "--wait", "0")["permissionDecision"]
+
+    repository.git("switch", "-c", "agent/docs")
+    acts.grant(agent=console.agent, kind="push", target=["shop:agent/*", "shop:main"])
+    assert push("-u origin HEAD") == "allow"
+    assert push("origin agent/docs HEAD:main") == "deny"
+    repository.git("config", "remote.origin.push", "HEAD:refs/heads/main")
+    assert push("") == "deny"
+    assert [state for state, _ in console.states()] == ["redeemed", *["pending"] * 3]
+
+
 def test_policy_answers_without_a_person(console, hook):
     assert hook(console.env, "some-linter src") == {}
     assert "“frozen” denies" in refusal(hook(console.env, "some-linter; rm -rf /srv/frozen"))
