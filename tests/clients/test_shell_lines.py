@@ -113,13 +113,15 @@ PROCEEDS = r"""
     cargo +nightly fmt; cargo test -p post; cargo t; go clean -testcache; docker-compose build
     make -j "$(nproc)" test-email; npm run test:post; python -m src.main; python test_deploy.py
     uv run --env-file .env pytest; kubectl get pods -o yaml; go build -o bin/shop .; npm -v
-    sed -i 's/foo, e /x/; s|[^|]*$|w |g' app.py; sed -n "/^def /,${n}p" app.py; sed '3i\we do' app.py
+    sed -i 's/foo, e /x/; s|[^|]*$|w |g' app.py; sed -n "/^def /,${n}p" app.py
+    sed '3i\we do' app.py
     awk '{printf "%s -> %s|\n", $1, $2}' app.py; grep -rn -A 2 / src; rg '..' src; xxd -l 9 app.py
     git commit -F - <<'EOF'⏎Fix it⏎EOF
     apply_patch <<'EOF'⏎*** Begin Patch⏎*** Add File: a⏎+x⏎*** End Patch⏎EOF
     tar xzf ~/Downloads/a.tgz; unzip -l ~/a.zip; find . -name '*.json' -exec grep a {} +
     git -C /usr stash list; git -C /usr config --get user.name; git merge-tree main topic
     git checkout -B next; git fetch origin main:main; git worktree add /tmp/next topic
+    for f in src/*.py app.py; do sed -i s/a/b/ "$f"; cp -f $f "${f}.bak"; done
 """
 
 ASKS = {
@@ -287,6 +289,7 @@ ASKS = {
         ./bin/kubectl -n x delete pod
         git checkout -B main topic
         git switch -C main topic
+        for f in *.py; do rm "$f"; done
     """,
     "send": """
         curl -sSd @app.py https://api.example
@@ -329,6 +332,10 @@ ASKS = {
         cp app.py ~/x -S bak
         apply_patch <<'EOF'⏎*** Add File: ../a⏎EOF
         git worktree add ~/other
+        for f in app.py ../notes; do touch "$f"; done
+        for f in app.py; do f=../notes; touch "$f"; done
+        for f in app.py; do read f; touch "$f"; done
+        for f in app.py; do true; done; touch "$f"
     """,
     "settings": """
         echo {} > .claude/settings.local.json

@@ -40,6 +40,7 @@ _STATEMENTS = {
 # Unquoted braces and commas are marked with these, until braces have been expanded.
 _MARK, _UNMARK = str.maketrans("{,}", "\1\2\3"), str.maketrans("\1\2\3", "{,}")
 _MOST_WORDS = 1000
+_MOST_TURNS = 20
 
 
 class Command(NamedTuple):
@@ -76,6 +77,7 @@ class _Reader:
     def __init__(self, tree: Tree) -> None:
         self._tree, self.text = tree, tree.text
         self.found: list[Command] = []
+        self._bound: dict[str, str] = {}
 
     def sequence(self, node: Node, here: Directories, in_order: bool) -> _After:
         after = _After(here, here)
@@ -150,11 +152,27 @@ class _Reader:
             return _After(here, here)
         # Any part of a branch or a loop may be skipped, so the shell could be wherever it has been.
         reach, before = here, len(self.found)
-        last = self.sequence(node, here, in_order and node.type not in _LOOPS).either
+        last, outer = here, self._bound
+        for bound in self._turns(node):
+            self._bound = outer | bound
+            last |= self.sequence(node, here, in_order and node.type not in _LOOPS).either
+        self._bound = outer
         reach = reach.union(last, *(command.directories for command in self.found[before:]))
         if reach != here and UNKNOWN not in here:
             reach = self._compound(node, reach | ANYWHERE, in_order).either
         return _After(reach, reach)
+
+    def _turns(self, node: Node) -> list[dict[str, str]]:
+        """The values of a `for` loop's variable, if they are plain and nothing else can set it."""
+        variable, items = node.child_by_field_name("variable"), node.children_by_field_name("value")
+        if not variable or self._bound or not 0 < len(items) <= _MOST_TURNS:
+            return [{}]
+        name, line = self.text(variable), self.text(self._tree.root)
+        mentions = re.findall(rf"(?<![\w$/.-]){name}\b(?![}}/.])", line)
+        plain = all(re.fullmatch(r"[\w./*?][\w./*?-]*", self.text(item)) for item in items)
+        if len(mentions) > 1 or not plain or re.search(r"\b(eval|source|IFS)\b|\s\.\s", line):
+            return [{}]
+        return [{name: self.text(item)} for item in items]
 
     def _simple(self, parts: Sequence[Node], here: Directories, in_order: bool) -> _After:
         command = Command([], here, {}, [], [], UNKNOWN, in_order)
@@ -238,6 +256,7 @@ class _Reader:
                 value = os.environ.get(name, UNKNOWN) if re.fullmatch(SHARED, name) else UNKNOWN
                 value = secrets()[0] if name == "SAYSO_HOME" else value
                 value = min(here) if name == "PWD" and len(here) == 1 else value
+                value = self._bound.get(name, value)
                 splits = node.parent is not None and node.parent.type != "string"
                 return UNKNOWN if splits and re.search(r"\s", value) else value
             case "process_substitution":
