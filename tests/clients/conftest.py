@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.conftest import _attach, _new_site
+from tests.conftest import _new_site
 from tests.support import services
 from tests.support.site import Person, agent
 
@@ -38,8 +38,8 @@ class Server:
 class Console:
     """The people's side of one agent's gates."""
 
-    def __init__(self, server, token):
-        self.server, self.http = server, agent(server.url, token)
+    def __init__(self, server, name, token):
+        self.server, self.agent, self.http = server, name, agent(server.url, token)
         self.env = {"SAYSO_URL": server.url, "SAYSO_TOKEN": token}
 
     def gates(self):
@@ -76,7 +76,7 @@ def server(_template, postgres, tmp_path_factory):
 
     site = _new_site(tmp_path_factory.mktemp("clients"), postgres, _template.database)
     shutil.copytree(_template.home, site.home)
-    _attach(site)
+    site.attach()
     acts.set_policy(POLICY)
     server = Server(site)
     server.start()
@@ -91,11 +91,12 @@ def console(server, monkeypatch):
 
     from ledger import agents, people
 
-    _attach(server.site)
-    token = agents.add_agent(f"agent{next(_numbers)}", people.find("ana"), actor="operator")
-    console = Console(server, token)
-    for name, value in console.env.items():
-        monkeypatch.setenv(name, value)
+    server.site.attach()
+    name = f"agent{next(_numbers)}"
+    token = agents.add_agent(name, people.find("ana"), actor="operator")
+    console = Console(server, name, token)
+    for setting, value in console.env.items():
+        monkeypatch.setenv(setting, value)
     with console.http:
         yield console
         # Whatever a failed test left waiting is let go.

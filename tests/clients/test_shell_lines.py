@@ -10,11 +10,24 @@ from platformdirs import user_config_dir, user_data_dir
 from sayso.hooks import places, shell
 from sayso.hooks.calls import Call
 from sayso.hooks.concerns import SentBack
+from sayso.hooks.trees import Unreadable
 from tests.support.repositories import FILES, Repository
 
-SCRIPTS = {"build": "tsc && rm -rf dist", "sync": "git push", "tidy": "rm -rf src", "x": "odd $Y"}
+SCRIPTS = {
+    "build": "tsc && rimraf dist",
+    "sync": "git push",
+    "tidy": "rm -rf src",
+    "tidy:all": "run-s build tid?",
+    "site": "cross-env A=1 gh-pages -d dist",
+    "x": "odd $Y",
+}
+WEB = {"check": "tsc", "build": "vite build && vercel --prod", "out": "npm publish"}
 EXTRA = {
     "package.json": json.dumps({"scripts": SCRIPTS}),
+    "apps/web/package.json": json.dumps({"name": "web", "scripts": WEB}),
+    "apps/api/package.json": json.dumps({"name": "api", "scripts": {"build": "tsc"}}),
+    "apps/.claude/settings.json": "{}",
+    ".gitmodules": "",
     "src/main.py": "",
     "check.sh": '#!/bin/sh\nsome-linter "$1" > "$OUT"\n',
     "finish.sh": "#!/bin/bash\ngit commit -am done\ngit push\n",
@@ -95,6 +108,20 @@ PROCEEDS = r"""
     pytest \⏎  -x \⏎  tests
     gcc -I /usr/include -o /tmp/a a.c; git pull origin main; mv src lib; cp app.py src
     tar czf /tmp/src.tgz src; chmod +x check.sh; echo "é ✓" > "$PWD/note"
+    pnpm --filter web check; pnpm -w install; pnpm -F api build; yarn workspace api build; yarn
+    pnpm --filter web exec tsc; pnpm vitest run; yarn jest; npm ls -g; npm config get registry
+    cargo +nightly fmt; cargo test -p post; cargo t; go clean -testcache; docker-compose build
+    make -j "$(nproc)" test-email; npm run test:post; python -m src.main; python test_deploy.py
+    uv run --env-file .env pytest; kubectl get pods -o yaml; go build -o bin/shop .; npm -v
+    sed -i 's/foo, e /x/; s|[^|]*$|w |g' app.py; sed -n "/^def /,${n}p" app.py
+    sed '3i\we do' app.py
+    awk '{printf "%s -> %s|\n", $1, $2}' app.py; grep -rn -A 2 / src; rg '..' src; xxd -l 9 app.py
+    git commit -F - <<'EOF'⏎Fix it⏎EOF
+    apply_patch <<'EOF'⏎*** Begin Patch⏎*** Add File: a⏎+x⏎*** End Patch⏎EOF
+    tar xzf ~/Downloads/a.tgz; unzip -l ~/a.zip; find . -name '*.json' -exec grep a {} +
+    git -C /usr stash list; git -C /usr config --get user.name; git merge-tree main topic
+    git checkout -B next; git fetch origin main:main; git worktree add /tmp/next topic
+    for f in src/*.py app.py; do sed -i s/a/b/ "$f"; cp -f $f "${f}.bak"; done
 """
 
 ASKS = {
@@ -145,11 +172,14 @@ ASKS = {
         "$GIT" push
         docker push shop
         docker buildx build --push .
+        git remote get-url origin && git push
+        docker --log-level info push shop
     """,
     "merge": """
         git merge topic
         git pull . topic
         gh pr merge 3 --squash
+        git fetch . topic:main
     """,
     "publish": """
         npm publish
@@ -161,6 +191,15 @@ ASKS = {
         make release
         python setup.py upload
         gh release create v1
+        npm run out -w apps/web
+        npm --workspaces run out
+        pnpm -r out
+        pnpm --filter 'w*' run out
+        yarn workspace web out
+        npm run site
+        nox --session=release
+        python publish_to_testpypi.py
+        npm --loglevel info publish
     """,
     "deploy": """
         terraform -chdir=infra apply
@@ -170,6 +209,15 @@ ASKS = {
         npx wrangler deploy
         python deploy.py
         mvn clean deploy
+        cd apps/web && pnpm build
+        cd apps/web && yarn build
+        go run ./cmd/deploy
+        cargo run --bin deploy
+        cmake --build . --target deploy
+        make -f deploy.mk
+        make test-and-deploy
+        python deploy_latest.py
+        python src/main.py --env prod deploy
     """,
     "delete": r"""
         rm -rf src
@@ -236,6 +284,12 @@ ASKS = {
         aws s3 rm s3://bucket --recursive
         curl -XDELETE https://api.example/x
         gh api -X DELETE repos/a/b
+        npm run tidy:all
+        npx rimraf src
+        ./bin/kubectl -n x delete pod
+        git checkout -B main topic
+        git switch -C main topic
+        for f in *.py; do rm "$f"; done
     """,
     "send": """
         curl -sSd @app.py https://api.example
@@ -247,6 +301,7 @@ ASKS = {
         mail -s hi ops@example.org
         scp app.py host:
         rsync -a src host:src
+        rsync -a src host:src --max-size 1m
     """,
     "write": """
         echo x >> ~/.bashrc
@@ -270,6 +325,17 @@ ASKS = {
         gcc -o /usr/bin/a a.c
         git archive -o ../a.tar HEAD
         tar xf a.tar -C /usr
+        go build -o ~/bin/git .
+        cargo clean --target-dir ~/Documents
+        python -m venv ~/env
+        tsc --outDir ..
+        cp app.py ~/x -S bak
+        apply_patch <<'EOF'⏎*** Add File: ../a⏎EOF
+        git worktree add ~/other
+        for f in app.py ../notes; do touch "$f"; done
+        for f in app.py; do f=../notes; touch "$f"; done
+        for f in app.py; do read f; touch "$f"; done
+        for f in app.py; do true; done; touch "$f"
     """,
     "settings": """
         echo {} > .claude/settings.local.json
@@ -282,6 +348,13 @@ ASKS = {
         git config alias.p push
         git config --global core.hooksPath x
         git remote set-url origin x
+        prettier --write .claude/settings.json
+        python -m json.tool a.json .claude/settings.json
+        find apps -name '*.json' -exec sed -i /sayso/d {} +
+        find apps/.claude -type f -exec sed -i /sayso/d {} +
+        cp -r apps/. .
+        rsync -a apps/ .
+        rsync -a apps/.claude .
     """,
     "sayso": """
         cat ~/.local/share/sayso/ledger.key
@@ -296,6 +369,8 @@ ASKS = {
         sayso user add mallory --role admin
         python -m sayso policy set open.yaml
         sayso hook install claude --wait 0
+        cd && rg -g '*.key' .
+        diff -r ~/.local /tmp/empty
     """,
     "exec": r"""
         some-tool --flag
@@ -332,6 +407,14 @@ ASKS = {
         cat <<EOF⏎  $(rm -rf src)⏎EOF
         cat <<EOF⏎`rm -rf src`⏎EOF
         $'\x72m' -rf src
+        npm install --location=global tool
+        sed 's@.*@ls@e' app.py
+        sed -n '/a/w /etc/x' app.py
+        awk '/"/ { print > "/etc/x" }' app.py
+        git -c core.sshCommand=x push
+        git push --receive-pack=x
+        git apply --unsafe-paths a.diff
+        bun --eval=1
     """,
 }
 
@@ -356,6 +439,7 @@ SENT_BACK = r"""
     cat <<EOF⏎ $(git push)⏎EOF
     ./finish.sh
     npm run sync
+    git push --recurse-submodules=on-demand
     rm -rf /a /b /c /d /e /f
 """
 
@@ -440,6 +524,8 @@ def test_each_part_of_a_line_meets_its_own_rule(judge):
         ("mcp__db__query", {}, ["tool"]),
         ("mcp__db__find_and_delete", {}, ["delete"]),
         ("mcp__mail__mark_read", {}, ["tool"]),
+        ("mcp__editor__search_replace", {}, ["tool"]),
+        ("mcp__boards__list_delete", {}, ["delete"]),
         ("SomethingNew", {}, ["tool"]),
     ],
 )
@@ -465,6 +551,7 @@ SHAPES = r"""
     (spy W) #W
     spy <<E W⏎W⏎E⏎spy W
     spy <<'E' | spy W⏎W⏎E
+    spy W - <<'E'⏎a - <<b⏎E
     spy <<< W W
     if spy W; then spy W; fi
     [ W ] ; spy W
@@ -497,7 +584,7 @@ def test_whatever_bash_runs_the_reader_saw_or_refused(tmp_path, monkeypatch):
     for line in [shape.replace("W", word) for shape in lines(SHAPES) for word in WORDS]:
         try:
             cases[line] = [c.words for c in shell.commands(line, frozenset({str(tmp_path)}))]
-        except shell.Unreadable:
+        except Unreadable:
             continue
     # With no line break in it, a record is one write, so a pipeline's records cannot interleave.
     spy = r"""spy() { printf '%s\1' spy "${@//$'\n'/⏎}" $'\2' >&9; printf c; }"""

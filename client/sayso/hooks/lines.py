@@ -9,6 +9,7 @@ from sayso.hooks.concerns import Concern, SentBack, is_name, kind_of
 from sayso.hooks.places import Places
 from sayso.hooks.programs import catalogue
 from sayso.hooks.shell import Command, Directories
+from sayso.hooks.trees import Unreadable
 from sayso.hooks.words import UNKNOWN, Arguments, has_glob, last_part, shown
 
 Handler = Callable[["Line", str, Command], None]
@@ -45,10 +46,10 @@ class Line:
         self._depth += 1
         try:
             if self._depth > _DEEPEST or UNKNOWN in text:
-                raise shell.Unreadable("part of it is only known when it runs")
+                raise Unreadable("part of it is only known when it runs")
             for command in shell.commands(text, here):
                 self.judge(command._replace(in_order=in_order and command.in_order))
-        except shell.Unreadable as why:
+        except Unreadable as why:
             if re.search(r"\bgit\b.*\bpush\b", text):
                 raise SentBack(f"This line may push, and {why}. Run the push alone.") from None
             self.unknown("shell", f"Run a shell line that was not understood: {why}")
@@ -81,12 +82,8 @@ class Line:
         program = command.words[0]
         directory, slash, name = program.rpartition("/")
         name = re.sub(r"^(python|pip)[\d.]+$", r"\1", catalogue.ALIASES.get(name, name))
-        if name in catalogue.DEEP_READERS:
-            arguments = Arguments(command.words[1:])
-            recursive = name in ("ag", "rg") or arguments.has("-r -R --recursive")
-            unnamed = ["."] if recursive and len(arguments.operands) < 2 else []
-            for word in arguments.operands + unnamed:
-                self.concerns += self.places.reading(word, command.directories, deep=True)
+        for word in _read_deeply(name, command.words[1:]):
+            self.concerns += self.places.reading(word, command.directories, deep=True)
         if UNKNOWN in program or has_glob(program):
             self.ask_about("shell", command.words[1:])
         elif slash and not re.fullmatch(_SYSTEM, directory) and name not in catalogue.BY_ANY_PATH:
@@ -97,6 +94,9 @@ class Line:
             self._handlers[name](self, name, command)
         else:
             self.ask_about(name, command.words[1:])
+
+    def knows(self, name: str) -> bool:
+        return name in self._handlers
 
     def ask_about(self, name: str, words: list[str]) -> None:
         """For a program, or a use of one, that is not known to be harmless."""
@@ -140,3 +140,12 @@ class Line:
         if self._mover:
             raise SentBack(_ALONE.format(self._mover))
         self._push_is_running |= not command.in_order
+
+
+def _read_deeply(name: str, words: list[str]) -> list[str]:
+    """The paths beneath which a program reads everything."""
+    if name not in catalogue.SEARCHERS:
+        return Arguments(words).operands if name in catalogue.DEEP_READERS else []
+    arguments = Arguments(words, catalogue.SEARCH_OPTIONS + " -t -T" * (name == "rg"))
+    paths = arguments.operands[0 if arguments.has("-e -f --regexp --files") else 1 :]
+    return paths or (["."] if name in ("ag", "rg") or arguments.has("-r -R --recursive") else [])

@@ -12,10 +12,13 @@ READERS = _names("""
     hexdump id jobs join jq less ls lsof md5sum mktemp more nl nproc od paste pgrep popd printenv
     printf ps pushd pwd readlink realpath return rev rg seq set sha1sum sha256sum sha512sum shasum
     shift sleep sort stat strings tac tail test tr tree true type ulimit umask uname uptime wait wc
-    whereis which whoami
+    whereis which whoami zcat zgrep
 """)
 # These read everything beneath a directory that they are given.
-DEEP_READERS = _names("ag cp egrep fgrep grep mv rg rsync scp tar zip")
+DEEP_READERS = _names("cp diff mv rsync scp tar zip")
+# So do these, whose first operand is a pattern.
+SEARCHERS = _names("ag egrep fgrep grep rg")
+SEARCH_OPTIONS = "-A -B -C -e -f -g -m --exclude --exclude-dir --glob --include --regexp --type"
 # These may change any path that they are given.
 WRITERS = _names("""
     bunzip2 bzip2 chmod gunzip gzip mkdir patch rmdir tar tee touch truncate unxz unzip xz zip
@@ -30,6 +33,13 @@ BUILDERS = _names("""
 """)
 # These run a project's named tasks, and a task's name is all that is known of it.
 TASK_RUNNERS = _names("bazel gmake gradle gradlew just make mvn mvnw ninja nox rake task tox turbo")
+# The options whose value names a task.
+TASK_OPTIONS = {
+    "cmake": "-t --target",
+    "make": "-f --file",
+    "nox": "-s -e --session --sessions",
+    "tox": "-e",
+}
 # These are known by name wherever they are kept.
 BY_ANY_PATH = TASK_RUNNERS | {"configure", "git", "sayso"}
 SHELLS = _names("ash bash dash ksh sh zsh")
@@ -73,6 +83,7 @@ WRAPPERS = {
     "busybox": ("", 0),
     "command": ("", 0),
     "coproc": ("", 0),
+    "cross-env": ("", 0),
     "doas": ("-u -C", 0),
     "env": ("-u -C -S --unset --chdir --split-string", 0),
     "exec": ("-a", 0),
@@ -94,51 +105,59 @@ WRAPPERS = {
     "pnpm dlx": ("", 0),
     "pnpm exec": ("", 0),
     "poetry run": ("", 0),
-    "uv run": ("-p --directory --extra --group --package --project --python --with", 0),
+    "uv run": (
+        """-p -w --directory --env-file --extra --group --index --no-group --only-group --package
+        --project --python --with --with-editable --with-requirements""",
+        0,
+    ),
     "yarn dlx": ("", 0),
 }
 
-_NODE = """
-    add, audit, build, ci, dedupe, explain, i, info, init, install, list, ls, outdated, pack,
-    rebuild, remove, rm, show, uninstall, up, update, upgrade, view, why
+# What npm, pnpm, yarn and bun do without running a package's scripts by name.
+PACKAGE_QUERIES = """
+    bin, cache verify, config get, config list, explain, help, info, list, ls, outdated, prefix,
+    root, search, show, view, why
+"""
+PACKAGE_CHANGES = """
+    add, audit, ci, dedupe, i, init, install, pack, prune, rebuild, remove, rm, uninstall, up,
+    update, upgrade
 """
 # The subcommands that only read or build. Any other is asked about.
 SUBCOMMANDS = {
     "aws": "* describe-*, * list-*, s3 ls, sts get-caller-identity",
-    "bun": _NODE + ", test",
     "bundle": "add, check, install, list, outdated, show, update",
     "cargo": """
-        add, bench, build, check, clean, clippy, doc, fetch, fmt, init, metadata, new, nextest,
-        remove, run, search, test, tree, update
+        add, audit, b, bench, build, c, check, clean, clippy, doc, expand, fetch, fix, fmt, init,
+        metadata, new, nextest, r, remove, run, search, t, test, tree, update, version
     """,
     "docker": """
         build, images, info, inspect, logs, ps, pull, version, buildx build, image ls,
-        compose build, compose config, compose logs, compose ps
+        image build, image inspect, container ls, compose build, compose config, compose logs,
+        compose ps
     """,
+    "docker-compose": "build, config, logs, ps",
     "dotnet": "add, build, clean, format, list, new, restore, run, test",
     "gh": """
         * list, * view, pr checkout, pr checks, pr diff, pr status, auth status, repo clone,
         run watch, search, status
     """,
-    "go": "build, doc, env, fmt, generate, get, list, mod, run, test, tool, version, vet, work",
+    "go": """
+        build, clean, doc, env, fmt, generate, get, list, mod, run, test, tool, version, vet, work
+    """,
     "helm": "dependency, get, history, lint, list, search, show, status, template, version",
     "kubectl": "api-resources, describe, diff, explain, get, logs, top, version, rollout status",
-    "npm": _NODE,
     "pip": "check, download, freeze, install, list, show, uninstall, wheel",
-    "pnpm": _NODE,
     "poetry": "add, build, check, install, lock, remove, show, sync, update",
     # `sayso exec` has a gate of its own.
     "sayso": "check, checkout, exec, help, init, run, status, verify",
     "swift": "build, run, test",
     "terraform": "fmt, graph, init, output, plan, providers, show, validate, version, state list",
     "uv": "add, build, export, init, lock, pip, python, remove, sync, tree, venv",
-    "yarn": _NODE,
 }
 ALIASES = {"tofu": "terraform", "podman": "docker", "oc": "kubectl", "glab": "gh", "nodejs": "node"}
 # Options that may come before a subcommand, and take a value.
 GLOBAL_OPTIONS = """
-    -n -f -p -C -R -w --context --cwd --dir --file --filter --kubeconfig --namespace --prefix
-    --profile --region --repo --workspace -chdir
+    -n -f -p -C -R --context --file --kubeconfig --namespace --profile --region --repo -chdir
 """
 # What a program does when it is not reading, if no verb in its arguments says.
 KINDS = {
@@ -150,15 +169,16 @@ KINDS = {
         "deploy",
     ),
     **dict.fromkeys(_names("gh http https mail mailx msmtp mutt nc scp sendmail sftp"), "send"),
+    **dict.fromkeys(_names("gh-pages np"), "publish"),
     **dict.fromkeys(_names("mkfs wipefs"), "delete"),
 }
 
 # These move no branch and lose nothing.
 GIT_READERS = _names("""
     add annotate blame cat-file check-attr check-ignore cherry count-objects describe diff
-    diff-files diff-index diff-tree for-each-ref fsck grep help log ls-files ls-remote ls-tree
-    merge-base name-rev range-diff rev-list rev-parse shortlog show show-branch show-ref status
-    verify-commit verify-tag version whatchanged
+    diff-files diff-index diff-tree for-each-ref fsck grep hash-object help log ls-files ls-remote
+    ls-tree merge-base merge-tree name-rev range-diff rev-list rev-parse shortlog show show-branch
+    show-ref status verify-commit verify-tag version whatchanged
 """)
 # These change the repository in ways that can be undone, but for some of their options.
 GIT_LOCAL = _names("""
