@@ -65,6 +65,7 @@ class Quarantine:
         self.root = root
         self._mirror = mirror
         self._trees: dict[str, Tree] = {}
+        self._roots: dict[str, str] = {}
         self._changes: dict[tuple[str, str], list[Changed]] = {}
         self.checked_out = ""
         """The tree that the workspace was last given."""
@@ -167,7 +168,9 @@ class Quarantine:
         return self._trees[commit]
 
     def tree_of(self, commit: str) -> str:
-        return self._line("rev-parse", f"{commit}^{{tree}}")
+        if commit not in self._roots:
+            self._roots[commit] = self._line("rev-parse", f"{commit}^{{tree}}")
+        return self._roots[commit]
 
     def links(self, commit: str) -> dict[str, str]:
         """Where each symbolic link leads."""
