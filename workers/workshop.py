@@ -46,6 +46,10 @@ def take(
     bases.settle(lease, mirror, repository)
     runners = [judge.runner, agent.runner if agent else HOST if contract.writer else judge.runner]
     trouble = bubblewrap.trouble()
+    if trouble:
+        # Its base has the work of the nodes before it, which another worker may have confined.
+        earlier = Attempt.objects.filter(node__run=run).exclude(runner="")
+        runners += earlier.values_list("runner", flat=True)
     if trouble and not demo.runs_only_our_code(runners, project, contract, repository, run.base):
         raise SaysoError(trouble)
     bench = Bench(

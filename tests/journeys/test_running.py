@@ -26,6 +26,7 @@ def test_a_person_watches_an_agent_then_stops_all_then_stops_its_run(site, job, 
         page.get_by_role("button", name="Stop it now").click()
         expect(page.locator(".note")).to_have_text("Stopped by ana.")
         page.get_by_role("link", name="Ledger", exact=True).click()
+        page.get_by_role("link", name="Entries", exact=True).click()
         for said in ("stopped all agents", "let agents go on", "stopped the run"):
             expect(page.get_by_text(f"ana {said}")).to_be_visible()
 
