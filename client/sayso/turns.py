@@ -3,12 +3,10 @@
 from base64 import b64decode, b64encode
 from datetime import datetime
 from typing import Annotated, Literal
-from urllib.parse import urlencode
 
 from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer
 
 from sayso.actions import Brief
-from sayso.api import Api
 from sayso.durations import Seconds
 from sayso.schema import Name, OneLine, Strict
 from sayso.wire import VerdictView
@@ -88,23 +86,3 @@ class Standing(BaseModel):
     open_gates: int
     turns: list[Envelope]
     """Those that are claimed or being checked."""
-
-
-class Turns(Api):
-    """Every call may be repeated, given a claim's `key`."""
-
-    def status(self, project: str | None = None) -> Standing:
-        return self._call(Standing, "GET", f"/turns?{urlencode({'project': project or ''})}")
-
-    def claim(self, request: ClaimRequest) -> Envelope:
-        return self._call(Envelope, "POST", "/turns", request)
-
-    def get(self, turn: int | str, *, wait: int = 0) -> Envelope:
-        """With `wait`, answers as soon as the turn is no longer being checked."""
-        return self._call(Envelope, "GET", f"/turns/{turn}?wait={wait}")
-
-    def start(self, turn: int | str) -> bytes:
-        return self._call(bytes, "GET", f"/turns/{turn}/bundle")
-
-    def complete(self, turn: int | str, handover: Handover) -> Envelope:
-        return self._call(Envelope, "POST", f"/turns/{turn}/complete", handover)

@@ -10,7 +10,8 @@ from sayso.actions import Brief
 from sayso.documents import Document, Yaml, read_text
 from sayso.errors import BadInput
 from sayso.text import visible
-from sayso.turns import MAX_BUNDLE, Advice, ClaimRequest, Envelope, Handover, Turns
+from sayso.turn_api import Turns
+from sayso.turns import MAX_BUNDLE, Advice, ClaimRequest, Envelope, Handover
 
 NOT_NOW = 75
 """EX_TEMPFAIL, so that a script can tell "not now" from a fault."""
