@@ -9,6 +9,7 @@ from tests.support import acts, services
 from workers.git import git_line
 
 
+@pytest.mark.sqlite
 def test_a_person_watches_an_agent_then_stops_all_then_stops_its_run(site, job, open_page):
     run = job("echo '<b>thinking</b>'; sleep 600")
     with site.serve() as web:
