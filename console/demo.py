@@ -10,6 +10,7 @@ from ledger.models import User
 from ledger.signing import OPERATOR
 from workers import demo, engine, projects
 from workers.git import git
+from workers.triage import scans
 
 _POLICY = """\
 rules:
@@ -17,6 +18,12 @@ rules:
   - {name: never main, match: {kind: push, target: "shop:main"}, effect: deny}
   - {name: refunds, match: {kind: payment}, effect: ask}
 """
+_TRIAGE = {
+    "sources": [
+        {"name": "licence", "check": "ls LICENSE", "category": "docs"},
+        {"name": "changelog", "check": "ls CHANGELOG.md", "category": "docs"},
+    ]
+}
 _REFUND = {
     "action": {
         "kind": "payment",
@@ -49,6 +56,7 @@ def seed() -> Seeded:
     repository = create_repository(home.path("shop"))
     project = projects.draft("shop", str(repository), str(demo.WORKER))
     project.checks = [demo.CHECK]
+    project.triage = _TRIAGE
     projects.save(project, actor=OPERATOR)
     token = agents.add_agent("local", user, actor=OPERATOR)
     submitter = agents.requester(agents.Caller("local", user.username, []), "push")
@@ -56,6 +64,7 @@ def seed() -> Seeded:
         engine.Submission(project, path.name, path.read_text("utf-8")) for path in demo.issues()
     ]
     engine.submit(issues, by=submitter)
+    scans.request(project, actor=OPERATOR)
     support_token = agents.add_agent("support-bot", user, ["payment"], actor=OPERATOR)
     return Seeded(links.issue(user, direct=True), token, support_token, repository)
 

@@ -23,6 +23,7 @@ from console.pages.settings import agents, notifications, passkeys, people, poli
 
 urlpatterns = [
     path("", queue.queue, name="queue"),
+    path("inbox/", queue.queue, name="inbox"),
     path("gates/<int:gate_id>/", queue.queue, name="gate"),
     path("gates/<int:gate_id>/decide/", decisions.decide, name="decide"),
     path("gates/<int:gate_id>/revoke/", decisions.revoke, name="revoke"),

@@ -14,7 +14,7 @@ from sayso import canonical, rules
 from sayso.actions import QUESTION_KINDS, Action, Claims, GateRequest
 from sayso.errors import BadInput, Forbidden, Refused
 from sayso.matching import Asked
-from sayso.moves import OPEN, Opened, Outcome, Redeemed, Reported
+from sayso.moves import NEVER, OPEN, Opened, Outcome, Redeemed, Reported
 from sayso.story import Story
 from sayso.wire import CheckView
 
@@ -70,13 +70,14 @@ def open_gate(
         if not ours:
             _require_brief(request, terms)
         waits = filter(None, [request.expires_in, terms.expires])
+        wait = timedelta(seconds=min(waits, default=7 * _DAY if ours else _DAY))
         opened = Opened(
             **dict(assessed),
             kind=action.kind,
             agent=by.agent,
             owner=by.owner,
             project=by.project,
-            expires_at=now + timedelta(seconds=min(waits, default=7 * _DAY if ours else _DAY)),
+            expires_at=NEVER if action.kind == "finding" else now + wait,
             key=_digest_of(key),
             reports=request.reports,
         )

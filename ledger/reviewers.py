@@ -86,13 +86,15 @@ def routine(gates: QuerySet[Gate]) -> QuerySet[Gate]:
 
 
 def waiting_for(user: User) -> QuerySet[Gate]:
-    """The pending gates to which this person's approval would count, unless another has them."""
+    """The pending gates to which this person's approval would count, unless another has them.
+    Findings wait in the inbox instead."""
     teams = rosters.current().roster.people.get(user.actor)
     if teams is None:
         return Gate.objects.none()
     put_to_them = Q(team__in=["", *teams]) | Q(escalated_to__in=teams)
     return (
         Gate.objects.filter(put_to_them, state="pending", assignee__in=["", user.actor])
+        .exclude(kind="finding")
         .exclude(independent=True, owner=user.actor)
         .exclude(approvers__contains=f" {user.actor} ")
     )

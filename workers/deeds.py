@@ -10,7 +10,7 @@ from sayso.actions import Action
 from sayso.errors import Refused, SaysoError
 from sayso.moves import Outcome
 from sayso.text import count
-from workers import briefs, engine, questions, results
+from workers import briefs, engine, questions, results, runs
 from workers.budgets import Stop
 from workers.leases import Lease
 from workers.mirrors import Mirror
@@ -18,18 +18,13 @@ from workers.models import Effect, Job
 from workers.quarantine import Quarantine
 
 
-class Deed(ABC):
-    def __init__(self, lease: Lease[Effect], root: Path) -> None:
-        self._lease = lease
-        self._effect = effect = lease.job
-        if (attempt := results.product(effect.run)) is None:
-            raise SaysoError("The run has no commit to act on.")
+class Act(ABC):
+    def __init__(self, lease: Lease[Effect]) -> None:
+        self._lease, self._effect, run = lease, lease.job, lease.job.run
+        result = run.nodes.get(name=runs.graph_of(run).result)
+        if (attempt := result.attempts.filter(state="passed").last()) is None:
+            raise SaysoError("The run has no result to act on.")
         self._attempt = attempt
-        self._mirror = Mirror(effect.run.project)
-        self._url = self._mirror.url(effect.remote)
-        self._mirror.require(attempt.base, self._url)
-        self._repository = Quarantine(root, self._mirror)
-        self._commit = self._repository.receive(blobs.get(attempt.bundle))
 
     @abstractmethod
     def ask(self) -> None: ...
@@ -81,3 +76,18 @@ class Deed(ABC):
                 note = "branch moved" if base else f"{effect.kind} {status}"
                 questions.escalate(effect, Stop(note, detail), base=base)
             engine.advance(effect.run_id)
+
+
+class Deed(Act):
+    """An act on the run's commit."""
+
+    def __init__(self, lease: Lease[Effect], root: Path) -> None:
+        super().__init__(lease)
+        effect, attempt = self._effect, self._attempt
+        if not attempt.commit:
+            raise SaysoError("The run has no commit to act on.")
+        self._mirror = Mirror(effect.run.project)
+        self._url = self._mirror.url(effect.remote)
+        self._mirror.require(attempt.base, self._url)
+        self._repository = Quarantine(root, self._mirror)
+        self._commit = self._repository.receive(blobs.get(attempt.bundle))

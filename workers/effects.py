@@ -9,12 +9,15 @@ from workers.budgets import Stop
 from workers.leases import Lease
 from workers.models import Effect
 from workers.operations import Operating
+from workers.pulls import PullRequest
 from workers.pushes import Push
+from workers.remarks import Remark
 
 
 def work(lease: Lease[Effect], root: Path) -> None:
     effect = lease.job
-    deed = Operating(lease, root) if effect.name else Push(lease, root)
+    on_commit = Operating if effect.name else PullRequest if effect.kind == "pull_request" else Push
+    deed = Remark(lease) if effect.on_issue else on_commit(lease, root)
     if effect.gate_id is None:
         deed.ask()
         return

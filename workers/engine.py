@@ -14,6 +14,8 @@ from sayso.routing import Plan
 from sayso.wire import LIVE_RUN
 from workers import adapters, amendments, answers, questions, results, runs, schedule
 from workers.models import Batch, Job, Project, Run
+from workers.triage import findings
+from workers.triage.terms import AGENT
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,7 @@ def submit(
     submissions: Sequence[Submission], *, by: Requester, budget: Budget | None = None
 ) -> list[Run]:
     """All of them or, if any is malformed, none."""
-    plans = [runs.plan(item.project, item.filename, item.source) for item in submissions]
-    for item, planned in zip(submissions, plans, strict=True):
-        graph = planned.graph
-        for action in graph.then if graph else ():
-            by.require(action.kind)
-        priced = graph and graph.limits and "cost" in graph.limits.model_fields_set
-        if priced or (budget and budget.cost):
-            _require_cost(item, planned)
+    plans = [vet(item, by, budget) for item in submissions]
     submitted = []
     with log.writing():
         batch = (
@@ -61,6 +56,17 @@ def submit(
     return submitted
 
 
+def vet(item: Submission, by: Requester, budget: Budget | None) -> Plan:
+    planned = runs.plan(item.project, item.filename, item.source)
+    graph = planned.graph
+    for action in graph.then if graph else ():
+        by.require(action.kind)
+    priced = graph and graph.limits and "cost" in graph.limits.model_fields_set
+    if priced or (budget and budget.cost):
+        _require_cost(item, planned)
+    return planned
+
+
 def _require_cost(item: Submission, planned: Plan) -> None:
     """A budget in money that nothing measures would only look like a limit."""
     policy = policies.current().policy
@@ -81,7 +87,10 @@ def advance(run_id: int) -> Run:
         questions.take_access(run)
         amendments.take(run)
         while run.state in LIVE_RUN and (_take_answer(run) or _move(run)):
-            pass
+            if run.state == "capped":
+                findings.keep_defects(run)
+        if run.agent == AGENT:
+            findings.follow(run)
         if run.state in LIVE_RUN:
             busy = any(
                 jobs.filter(state__in=Job.ACTIVE).exists() for jobs in (run.nodes, run.effects)
@@ -111,7 +120,7 @@ def _move(run: Run) -> bool:
     if run.nodes.exclude(state=Job.State.DONE).exists():
         return schedule.step(run)
     effect = run.effects.exclude(state=Job.State.DONE).order_by("id").first()
-    if effect is None or not results.product(run):
+    if effect is None or not (effect.on_issue or results.product(run)):
         runs.end(run, "measured" if run.measure else "done", _ending(run))
     elif effect.state == Job.State.BLOCKED:
         effect.move(Job.State.DUE)

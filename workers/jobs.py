@@ -10,7 +10,8 @@ from sayso.errors import LedgerBroken, SaysoError
 from sayso.text import visible
 from workers import effects, engine, leases, loop, scratch
 from workers.leases import Claimed, Lease, LeaseLost
-from workers.models import Effect, Node
+from workers.models import Effect, Job, Node, Scan
+from workers.triage import scans
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +20,8 @@ def do(kind: str, pk: int) -> None:
     try:
         if kind == "node":
             _do(Node, pk, loop.work, loop.give_up)
+        elif kind == "scan":
+            _do(Scan, pk, scans.work, scans.give_up)
         else:
             _do(Effect, pk, effects.work, effects.give_up)
     except LeaseLost:
@@ -47,7 +50,11 @@ def _do(
             logger.exception("The job %s failed.", leases.name(lease.job))
             why = f"Sayso failed unexpectedly ({type(error).__name__}). The worker's log has more."
         with lease.writing(release=True):
-            lease.job.refresh_from_db(fields=["state", "gate"])
-            lease.job.run.refresh_from_db()
-            give_up(lease, why)
-            engine.advance(lease.job.run_id)
+            if isinstance(lease.job, Job):
+                lease.job.refresh_from_db(fields=["state", "gate"])
+                lease.job.run.refresh_from_db()
+                give_up(lease, why)
+                engine.advance(lease.job.run_id)
+            else:
+                lease.job.refresh_from_db()
+                give_up(lease, why)

@@ -16,10 +16,10 @@ from django.utils import timezone
 from ledger import halts, log
 from sayso.errors import LedgerBroken
 from sayso.limits import Amounts
-from workers.models import Effect, Job, Node
+from workers.models import Effect, Job, Leased, Node, Scan
 from workers.supervision import Live, Meter, Paused
 
-Claimed = TypeVar("Claimed", Node, Effect)
+Claimed = TypeVar("Claimed", Node, Effect, Scan)
 _LOOK_SECONDS = 0.5
 logger = logging.getLogger(__name__)
 
@@ -37,11 +37,12 @@ def claimable(model: type[Claimed]) -> QuerySet[Claimed]:
         busy = Node.objects.filter(state__in=Job.ACTIVE, lease_until__gte=now).exclude(
             run__batch=None
         )
-        jobs = jobs.exclude(run__batch__in=busy.values("run__batch"))
+        held = Node.objects.filter(state=Job.State.DUE, run__batch__in=busy.values("run__batch"))
+        jobs = jobs.exclude(pk__in=held)
     return jobs.exclude(not_before__gt=now).order_by("id")
 
 
-def name(job: Job) -> str:
+def name(job: Leased) -> str:
     return f"{job._meta.model_name}-{job.pk}-{job.fence}"
 
 
@@ -116,7 +117,8 @@ class Lease(Generic[Claimed]):
 def claim(model: type[Claimed], pk: int) -> Iterator[Lease[Claimed] | None]:
     """The lease, renewed until the block ends; or None if the job is not there to be had."""
     with log.writing():
-        job = claimable(model).select_related("run__project").filter(pk=pk).first()
+        related = "project" if model is Scan else "run__project"
+        job = claimable(model).select_related(related).filter(pk=pk).first()
         if job:
             if job.lease_until:
                 # Its last worker died. Charging for that bounds a job that kills every worker.

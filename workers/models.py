@@ -11,6 +11,14 @@ from sayso.turns import Phase
 
 Outcome = Literal["passed", "failed", "skipped"]
 _WORKABLE = "SELECT, INSERT, UPDATE"
+_DEEDS = {
+    "push": "Pushed to {0.branch}.",
+    "commit": "Committed to {0.branch}.",
+    "pull_request": "Opened a pull request from {0.branch}.",
+    "github.comment": "Commented on the issue.",
+    "github.label": "Labelled the issue.",
+    "github.close": "Closed the issue.",
+}
 
 
 class Project(models.Model):
@@ -25,6 +33,13 @@ class Project(models.Model):
     hosts = models.JSONField()
     env = models.JSONField()
     """Where its package managers find their registries."""
+    github = models.CharField(max_length=140)
+    triage = models.JSONField(default=dict)
+
+    @property
+    def to_github(self) -> dict[str, str]:
+        """What a push must say to get there. A checkout on a path goes by way of its origin."""
+        return {} if ":" in self.repo.partition("/")[0] else {"remote": "origin"}
 
     def runner_for(self, name: str, role: Role | None) -> str:
         return (role and role.runner) or (self.evaluator if name in READ_ONLY else self.runner)
@@ -33,13 +48,13 @@ class Project(models.Model):
 class Batch(models.Model):
     """Runs under one budget. They take turns, so that together they never pass it."""
 
-    worker_may: ClassVar[str] = "SELECT"
+    worker_may: ClassVar[str] = "SELECT, INSERT"
 
     budget = models.JSONField()
 
 
 class Run(models.Model):
-    worker_may: ClassVar[str] = "SELECT, UPDATE"
+    worker_may: ClassVar[str] = _WORKABLE
 
     project = models.ForeignKey(Project, models.PROTECT)
     agent = models.CharField(max_length=64, db_index=True)
@@ -52,6 +67,8 @@ class Run(models.Model):
     batch = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="runs")
     beyond_batch = models.BooleanField(default=False)
     """A person let it go on after its batch's budget was spent."""
+    issue = models.IntegerField(null=True)
+    """Its number on GitHub, if it came from there."""
     graph = models.CharField(max_length=71)
     limits = models.JSONField(default=dict)
     """Those of the whole graph, as they stand. A single task has none."""
@@ -84,7 +101,7 @@ class Run(models.Model):
         return int(number) if kind == "run" and number.isdecimal() else None
 
 
-class Job(models.Model):
+class Leased(models.Model):
     """Something for a worker to do. While it is due, one worker at a time holds its lease."""
 
     worker_may: ClassVar[str] = _WORKABLE
@@ -98,7 +115,6 @@ class Job(models.Model):
 
     ACTIVE = (State.DUE, State.OFFERED)
 
-    run = models.ForeignKey(Run, models.PROTECT, related_name="%(class)ss")
     state = models.CharField(max_length=8, choices=State, db_index=True)
     gate = models.ForeignKey(Gate, models.PROTECT, null=True, related_name="+")
     fence = models.IntegerField(default=0)
@@ -115,6 +131,15 @@ class Job(models.Model):
     def move(self, state: State, gate: int | str | None = None) -> None:
         self.state, self.gate_id = state, int(gate) if gate else None
         self.save(update_fields=["state", "gate"])
+
+
+class Job(Leased):
+    """A part of a run."""
+
+    run = models.ForeignKey(Run, models.PROTECT, related_name="%(class)ss")
+
+    class Meta:
+        abstract = True
 
 
 class Node(Job):
@@ -145,7 +170,7 @@ class Effect(Job):
 
     kind = models.CharField(max_length=64)
     name = models.CharField(max_length=64)
-    """The policy's name for a command. A push and a commit have none."""
+    """The policy's name for a command, or what is done to an issue. One with a branch has none."""
     remote = models.TextField()
     branch = models.TextField()
     """Empty until a worker has found an unused name for the default."""
@@ -153,8 +178,12 @@ class Effect(Job):
     @property
     def deed(self) -> str:
         """What to say once it is done."""
-        verb = "Pushed" if self.kind == "push" else "Committed"
-        return f"Ran {self.name}." if self.name else f"{verb} to {self.branch}."
+        return _DEEDS.get(self.kind, "Ran {0.name}.").format(self)
+
+    @property
+    def on_issue(self) -> bool:
+        """Then it needs no commit."""
+        return self.kind.startswith("github.")
 
 
 class Contract(AppendOnly):
@@ -246,4 +275,58 @@ class Verdict(AppendOnly):
         ordering = ["number"]
 
 
-JOBS: dict[str, type[Node] | type[Effect]] = {"node": Node, "effect": Effect}
+class Scan(Leased):
+    """One look at a project's sources. Its gate is for copying the inbox to GitHub."""
+
+    project = models.ForeignKey(Project, models.PROTECT)
+    budget = models.JSONField()
+    survey = models.JSONField(null=True)
+
+
+class Finding(models.Model):
+    """It is in the `inbox`, `fixing`, `proposed` or `dismissed` until it is `closed`."""
+
+    worker_may: ClassVar[str] = _WORKABLE
+
+    project = models.ForeignKey(Project, models.PROTECT)
+    source = models.CharField(max_length=64)
+    key = models.CharField(max_length=71)
+    rank = models.IntegerField()
+    state = models.CharField(max_length=16, db_index=True)
+    gate = models.OneToOneField(Gate, models.PROTECT, null=True)
+    run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
+    category = models.CharField(max_length=16)
+    """Set if its run is an automatic fix."""
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "key"], condition=~models.Q(state="closed"), name="one_finding"
+            )
+        ]
+
+
+class Schedule(models.Model):
+    worker_may: ClassVar[str] = "SELECT, UPDATE (state, due, failures, run_id, scan_id)"
+
+    name = models.CharField(max_length=64)
+    project = models.ForeignKey(Project, models.PROTECT)
+    cron = models.TextField()
+    zone = models.TextField()
+    budget = models.JSONField()
+    filename = models.TextField()
+    source = models.CharField(max_length=71)
+    """Its contract. Without one, it scans."""
+    state = models.CharField(max_length=8)
+    due = models.BigIntegerField(default=0)
+    """In seconds since 1970."""
+    failures = models.IntegerField(default=0)
+    run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
+    scan = models.ForeignKey(Scan, models.PROTECT, null=True, related_name="+")
+
+
+JOBS: dict[str, type[Node] | type[Effect] | type[Scan]] = {
+    "node": Node,
+    "effect": Effect,
+    "scan": Scan,
+}

@@ -8,6 +8,7 @@ from ledger.projections import compare, same_rows
 from sayso import canonical
 from sayso.errors import LedgerBroken
 from sayso.wire import LIVE_RUN
+from workers import journals
 from workers.models import Attempt, Contract, Edge, Job, Project, Run, Turn, Verdict
 from workers.projects import settings_of
 
@@ -22,6 +23,7 @@ _OF_THE_RUN = ("run.frozen", "run.based", "run.extended", "run.amended", "run.re
 
 
 def verify() -> None:
+    journals.verify()
     with log.writing():
         changes = Entry.objects.filter(type__in=["project.added", "project.changed"]).order_by(
             "index"
@@ -46,7 +48,8 @@ def verify_run(run: Run) -> None:
     name = f"Run {run.pk}"
     submitted, *later = log.read(Entry.objects.filter(origin=run.actor, gate="").order_by("index"))
     told = {
-        "agent": submitted.actor.removeprefix("agent:"),
+        "agent": submitted.data["agent"],
+        "issue": submitted.data["issue"],
         "owner": submitted.data["owner"] or "",
         "kinds": submitted.data["kinds"],
         "hosted": submitted.data["hosted"],

@@ -8,16 +8,20 @@ from typing import Annotated, Any
 from ledger import home, log
 from sayso import canonical
 from sayso.contracts import CheckCommand, Command
+from sayso.documents import read_text
 from sayso.errors import BadInput, NotFound
 from sayso.roles import Host
 from sayso.schema import Name, checked, shaped
+from sayso.tickets import REPOSITORY
 from workers import adapters
 from workers.git import GitFailed, git_line, without_credentials
 from workers.mirrors import is_path
 from workers.models import Project
+from workers.triage.terms import Terms
 
 _Variable = Annotated[str, shaped(r"[A-Za-z_]\w*=.*", "write it as NAME=VALUE")]
-_SETTINGS = ("repo", "runner", "evaluator", "setup", "checks", "hosts", "env")
+_GitHub = Annotated[str, shaped(REPOSITORY, "write it as OWNER/REPO")]
+_SETTINGS = ("repo", "runner", "evaluator", "setup", "checks", "hosts", "env", "github", "triage")
 
 
 def draft(name: str, repo: str, runner: str) -> Project:
@@ -45,6 +49,13 @@ def configure(project: Project, options: Mapping[str, Any]) -> None:
         project.checks = [checked(CheckCommand, check, "--check") for check in checks if check]
     if (repo := options.get("moved_to")) is not None:
         project.repo = _repository(repo)
+    if (github := options.get("github")) is not None:
+        project.github = github and checked(_GitHub, github, "--github")
+    if (path := options.get("triage")) is not None:
+        terms = Terms.parse(str(path), read_text(Path(path)))
+        project.triage = terms.model_dump(mode="json", exclude_defaults=True)
+    if project.triage.get("mirror") and not project.github:
+        raise BadInput("`mirror` needs the project's GitHub repository. Name it with --github.")
     for setting in options.get("env") or ():
         name, _, value = checked(_Variable, setting, "--env").partition("=")
         project.env = {n: v for n, v in (project.env | {name: value}).items() if v}

@@ -11,12 +11,13 @@ from workers.deeds import Deed
 from workers.git import GitFailed, without_credentials
 from workers.leases import Lease
 from workers.models import Effect, Job
+from workers.triage import chores
 
 
 class Push(Deed):
     def __init__(self, lease: Lease[Effect], root: Path) -> None:
         super().__init__(lease, root)
-        self._done = "pushed" if self._effect.kind == "push" else "committed"
+        self._done = "committed" if self._effect.kind == "commit" else "pushed"
 
     def _action(self, expected: str | None) -> Action:
         return Action(
@@ -33,6 +34,12 @@ class Push(Deed):
     def _has_landed(self, tip: str | None) -> bool:
         return tip is not None and self._repository.contains(tip, self._commit)
 
+    def _is_done(self, tip: str | None) -> bool:
+        return self._has_landed(tip)
+
+    def _landed(self, detail: str) -> None:
+        self._report("succeeded", detail)
+
     def _has_diverged(self, tip: str | None) -> bool:
         return tip is not None and not self._repository.contains(self._commit, tip)
 
@@ -40,13 +47,17 @@ class Push(Deed):
         effect = self._effect
         tips = self._mirror.branches(self._url)
         tip = tips.get(effect.branch)
-        landed, diverged = self._has_landed(tip), self._has_diverged(tip)
+        landed, diverged = self._is_done(tip), self._has_diverged(tip)
         details: dict[str, Any] = {
             "commits": self._repository.missing_from(tips.values(), self._commit)
         }
         since = rejections.compare(self._attempt, self._repository)
+        size = (self._attempt.base, self._commit, len(details["commits"]))
+        objection = chores.objection(effect.run_id, self._repository, *size)
         with self._lease.writing(release=True):
-            if landed:
+            if objection:
+                runs.end(effect.run, "stopped", objection)
+            elif landed:
                 effect.move(Job.State.DONE)
             elif diverged:
                 why = f"{effect.branch} moved during the run, and Sayso never overwrites a branch."
@@ -66,14 +77,14 @@ class Push(Deed):
         except GitFailed as error:
             self.conclude(record, str(error))
         else:
-            self._report("succeeded", f"{self._done.capitalize()} {self._commit} to {branch}.")
+            self._landed(f"{self._done.capitalize()} {self._commit} to {branch}.")
 
     def conclude(self, record: Record, trouble: str) -> None:
         """The remote says what happened."""
         branch = self._effect.branch
         tip = self._mirror.branches(self._url).get(branch)
         if self._has_landed(tip):
-            self._report("succeeded", f"{self._commit} is on {branch}.")
+            self._landed(f"{self._commit} is on {branch}.")
         elif tip != record.action.params["expected"]:
             now = f"is now at {tip[:7]}" if tip else "was deleted"
             moved = f"Nothing was {self._done}: {branch} moved after the gate opened, and {now}."

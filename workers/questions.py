@@ -40,9 +40,9 @@ def put(
 
 
 def begin(run: Run, graph: Graph) -> None:
-    """Work with several writers starts only once a person has seen its plan."""
+    """Work with several writers, or from a stranger, starts only once a person has seen it."""
     runs.freeze(run, graph)
-    if graph.several_writers:
+    if graph.several_writers or run.issue:
         params = {"run": str(run.pk), "graph": run.graph}
         action = Action(kind="plan", target=target(run), params=params)
         run.wait_at(put(run, action, note=count(len(graph.nodes), "node"), details={}))

@@ -11,6 +11,7 @@ from ledger import blobs, gates, log, policies
 from ledger.gates import Requester
 from ledger.models import Gate
 from sayso import canonical, flattening, routing
+from sayso.contracts import Step
 from sayso.entries import Entry
 from sayso.errors import BadInput, Refused, SaysoError
 from sayso.graphs import Graph
@@ -25,11 +26,17 @@ from workers.models import Batch, Effect, Job, Project, Run
 
 
 def plan(project: Project | None, filename: str, source: str, scope: Scope | None = None) -> Plan:
-    defaults = Defaults(checks=project.checks if project else [])
+    defaults = (
+        Defaults(checks=project.checks, github=bool(project.github)) if project else Defaults()
+    )
     planned = routing.plan(filename, source, policies.current().policy, defaults, scope)
     commits = planned.graph and any(action.step.commit for action in planned.graph.then)
     if commits and project and not is_path(project.repo):
         raise BadInput(f"{filename}: `commit` needs a project on a local path. Use `push`.")
+    steps = [action.step for action in planned.graph.then] if planned.graph else []
+    if project and not project.github and any(s.pull_request or s.on_issue for s in steps):
+        fix = f"`sayso project set {project.name} --github OWNER/REPO`"
+        raise BadInput(f"{filename}: `then` needs the project's GitHub repository. Run {fix}.")
     return planned
 
 
@@ -55,11 +62,11 @@ def create(
     hosted: bool,
     measure: bool,
 ) -> Run:
-    told = {"kinds": list(by.kinds), "hosted": hosted, "measure": measure}
+    told: dict[str, Any] = {"kinds": list(by.kinds), "hosted": hosted, "measure": measure}
+    told |= {"agent": by.agent, "issue": planned.issue}
     run = Run.objects.create(
         **told,
         project=project,
-        agent=by.agent,
         owner=by.owner or "",
         batch=batch,
         title=planned.title,
@@ -93,14 +100,19 @@ def freeze(run: Run, graph: Graph) -> None:
     nodes.add(run, graph.nodes)
     for action in graph.then:
         step = action.step
+        usual = run.project.to_github.get("remote") if step.pull_request else None
         Effect.objects.create(
             run=run,
             state=Job.State.BLOCKED,
             kind=action.kind,
-            name=step.effect or "",
-            remote=(step.push and step.push.remote) or "",
+            name=action.kind if step.on_issue else step.effect or "",
+            remote=step.remote or usual or "",
             branch=step.branch or "",
         )
+
+
+def step_of(effect: Effect) -> Step:
+    return graph_of(effect.run).then[effect.run.effects.filter(pk__lt=effect.pk).count()].step
 
 
 def text_of(graph: Graph) -> bytes:

@@ -8,8 +8,9 @@ from django.conf import settings
 from ledger import gates
 from ledger.models import Gate
 from sayso.moves import UNDECIDED
-from workers import broker, engine, scratch, setups, tasks, turns
-from workers.models import JOBS, Job, Run
+from workers import broker, engine, scratch, setups, tasks, timetables, turns
+from workers.models import Effect, Job, Node, Run
+from workers.triage import fixes, reflections
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ def sweep() -> None:
     answered = set(filter(None, map(Run.id_in, granted.values_list("origin", flat=True))))
     asking = Run.objects.exclude(gate=None).exclude(gate__state__in=UNDECIDED)
     answered.update(asking.values_list("id", flat=True))
-    for model in JOBS.values():
+    for model in (Node, Effect):
         waiting = model.objects.filter(state=Job.State.WAITING).exclude(gate__state__in=UNDECIDED)
         answered.update(waiting.values_list("run", flat=True))
     for run in sorted(answered):
@@ -31,6 +32,11 @@ def sweep() -> None:
             logger.error("Run %s cannot go on: %s", run, error)
     setups.prune()
     scratch.remove_abandoned()
+    for chore in (fixes.catch_up, reflections.catch_up, timetables.tick):
+        try:
+            chore()
+        except Exception as error:
+            logger.error("%s cannot go on: %s", chore.__module__, error)
 
 
 def forever() -> None:

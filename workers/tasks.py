@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.models import QuerySet
 
 from workers import broker, engine, jobs, leases
-from workers.models import Effect, Node
+from workers.models import JOBS
 
 # The pool has more threads than this, so an approved push never queues behind long attempts.
 _attempt_slots = threading.BoundedSemaphore(settings.SAYSO_CONCURRENCY)
@@ -27,28 +27,28 @@ def advance(run: int) -> None:
 def work(kind: str) -> None:
     """Takes jobs until none is due. It sends no message, or those that came to nothing would breed
     faster than they are read."""
-    is_node = kind == "node"
-    if is_node and not _attempt_slots.acquire(blocking=False):
+    is_long = kind != "effect"
+    if is_long and not _attempt_slots.acquire(blocking=False):
         return
     try:
         with own_connection():
             while pk := _due(kind).first():
                 jobs.do(kind, pk)
     finally:
-        if is_node:
+        if is_long:
             _attempt_slots.release()
 
 
 def dispatch() -> None:
     """One nudge for each job that is due and that no worker holds, up to what one can take on."""
-    for kind in ("effect", "node"):
+    for kind in ("effect", "node", "scan"):
         for _ in _due(kind)[: settings.SAYSO_CONCURRENCY]:
             broker.send("work", kind)
 
 
 def _due(kind: str) -> "QuerySet[Any, int]":
-    due = leases.claimable(Node) if kind == "node" else leases.claimable(Effect)
-    return due.values_list("id", flat=True)
+    model: Any = JOBS[kind]
+    return leases.claimable(model).values_list("id", flat=True)
 
 
 @contextmanager

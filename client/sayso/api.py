@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from sayso.connections import WAIT, Blocking, finish
 from sayso.routing import Plan
+from sayso.scans import ScanRequest, ScanView
 from sayso.wire import BatchRequest, FileRequest, GateView, RunRequest, RunSummary, RunView
 
 Reply = TypeVar("Reply")
@@ -37,6 +38,12 @@ class Api:
 
     def propose_rubric(self, run_id: int, request: FileRequest) -> GateView:
         return self._call(GateView, "POST", f"/runs/{run_id}/rubric", request)
+
+    def start_scan(self, request: ScanRequest) -> ScanView:
+        return self._call(ScanView, "POST", "/scans", request)
+
+    def scan(self, scan_id: str) -> ScanView:
+        return self._call(ScanView, "GET", f"/scans/{scan_id}")
 
     def _call(
         self, reply: type[Reply], method: str, path: str, body: BaseModel | None = None

@@ -102,10 +102,29 @@ class Push(Commit):
     ) = None
 
 
+GitHubLabel = Annotated[OneLine, Field(max_length=50)]
+
+
+class PullRequest(Push):
+    labels: Many[GitHubLabel] = []
+
+
+class OnIssue(Strict):
+    issue: Annotated[int, Field(ge=1, lt=10**9)]
+
+
+class Labelling(OnIssue):
+    add: AtLeastOne[GitHubLabel]
+
+
 class Step(Strict):
     push: Push | None = None
     commit: Commit | None = None
     effect: Name | None = None
+    pull_request: PullRequest | None = None
+    comment: OnIssue | None = None
+    label: Labelling | None = None
+    close: OnIssue | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -116,13 +135,33 @@ class Step(Strict):
 
     @model_validator(mode="after")
     def _has_one_kind(self) -> Self:
-        if [self.push, self.commit, self.effect].count(None) != 2:
-            raise ValueError("a step has exactly one of `push`, `commit` and `effect`")
+        if sum(value is not None for _, value in self) != 1:
+            raise ValueError(f"a step has exactly one of: {', '.join(Step.model_fields)}")
         return self
 
     @property
     def branch(self) -> str | None:
-        return given.branch if (given := self.push or self.commit) else None
+        return given.branch if (given := self.push or self.commit or self.pull_request) else None
+
+    @property
+    def remote(self) -> str | None:
+        return given.remote if (given := self.push or self.pull_request) else None
+
+    @property
+    def on_issue(self) -> OnIssue | None:
+        return self.comment or self.label or self.close
+
+    @property
+    def kind(self) -> str:
+        """Of its action. An `effect` has the kind that the policy gives it."""
+        name = next(name for name, value in self if value is not None)
+        return f"github.{name}" if self.on_issue else name
+
+    def __str__(self) -> str:
+        if self.on_issue:
+            return f"{self.kind} on issue {self.on_issue.issue}"
+        verb = "pull request from" if self.pull_request else f"{self.kind} to"
+        return f"{verb} {self.branch or 'sayso/<run>'}" + f" on {self.remote}" * bool(self.remote)
 
 
 Checks = Annotated[list[Check], Field(max_length=200)]

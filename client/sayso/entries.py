@@ -19,7 +19,7 @@ SIGNED_TYPES = frozenset(
         *("team.added", "team.removed", "channel.added", "channel.removed"),
         *("agent.added", "agent.changed", "token.issued", "token.revoked"),
         *("project.added", "project.changed", "run.stopped", "agents.stopped", "agents.resumed"),
-        *("grant.given", "grant.revoked"),
+        *("grant.given", "grant.revoked", "schedule.set"),
         *("gate.decided", "gate.revoked", "gate.amended"),
         *("gate.assigned", "gate.commented", "gate.noted"),
     }
@@ -47,7 +47,8 @@ class Entry(BaseModel):
 
 def must_be_signed(type: str, actor: str) -> bool:
     """A worker has no key, so it speaks only for a run, its maker, or Sayso's housekeeping."""
-    return type in SIGNED_TYPES or not (actor == "sayso" or actor.startswith(("run:", "maker:")))
+    ours = actor == "sayso" or actor.startswith(("run:", "maker:", "finding:", "scan:"))
+    return type in SIGNED_TYPES or not ours
 
 
 def timestamp(moment: datetime) -> str:

@@ -1,6 +1,5 @@
 """A grant: one person's standing approval. It is named by the index of the entry that gave it."""
 
-import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -8,13 +7,12 @@ from pydantic import BaseModel
 
 from sayso.actions import QUESTION_KINDS, Action
 from sayso.entries import Entry
-from sayso.matching import Asked, Match, fits
+from sayso.matching import Asked, Match
 from sayso.passkeys import Assertion
 from sayso.policy import Policy
-from sayso.rules import Terms
+from sayso.rules import Terms, touches_protected_branch
 
 NEVER_GRANTED = QUESTION_KINDS | {"merge"}
-_NAMING = re.compile("branch|ref|command|argv|args", re.IGNORECASE)
 
 
 class Given(BaseModel):
@@ -63,16 +61,5 @@ def grantable(action: Action, terms: Terms, policy: Policy) -> bool:
         terms.effect == "ask"
         and terms.risk != "high"
         and action.kind not in NEVER_GRANTED
-        and not _touches_protected_branch(action, policy)
+        and not touches_protected_branch(action, policy)
     )
-
-
-def _touches_protected_branch(action: Action, policy: Policy) -> bool:
-    """Outside agents spell a branch in many ways, so every ending of every word is tried."""
-    if action.kind not in ("push", "commit"):
-        return False
-    named = [action.target, *(str(v) for k, v in action.params.items() if _NAMING.search(k))]
-    paths = (word.split("/") for word in re.split(r"""[\s:#@+,'";&|=()\[\]{}]+""", " ".join(named)))
-    endings = ("/".join(path[n:]) for path in paths for n in range(len(path))[-8:])
-    protected = [pattern.lower() for pattern in policy.all_protected_branches]
-    return any(fits(ending.lower(), protected) for ending in endings)

@@ -1,5 +1,6 @@
 """A gate's states, the entries that move it, and what each of those entries holds."""
 
+from datetime import UTC, datetime
 from typing import Literal, get_args
 
 from pydantic import AwareDatetime, BaseModel
@@ -23,6 +24,8 @@ State = Literal[
 Choice = Literal["approve", "reject", "defer"]
 Outcome = Literal["succeeded", "failed", "unknown"]
 
+NEVER = datetime(9999, 1, 1, tzinfo=UTC)
+"""When a finding's gate expires."""
 UNDECIDED = frozenset({"pending", "deferred"})
 REDEEMABLE = frozenset({"approved", "allowed"})
 OPEN = UNDECIDED | REDEEMABLE

@@ -17,7 +17,8 @@ Risk = Literal["routine", "high"]
 Route = Literal["maker", "human", "scope"]
 
 NEVER_ALLOWED = QUESTION_KINDS | {
-    *("commit", "push", "merge", "deploy", "publish", "delete", "payment", "send")
+    *("commit", "push", "merge", "deploy", "publish", "delete", "payment", "send"),
+    *("pull_request", "github.comment", "github.label", "github.close", "github.edit"),
 }
 APPROVAL_LIFE = 3600
 _ASKING = ("approvals", "independent", "passkey", "team", "brief", "expires", "remind", "escalate")

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from pydantic import BaseModel
 
+from sayso import tickets
 from sayso.contracts import Check, Contract, Draft, Labels
 from sayso.documents import Document, Yaml
 from sayso.errors import BadInput
@@ -21,6 +22,7 @@ class Defaults(BaseModel):
     """What a project supplies where a file is silent."""
 
     checks: list[str] = []
+    github: bool = False
 
 
 class Scope(BaseModel):
@@ -39,6 +41,8 @@ class Plan(BaseModel):
     why: str
     title: str
     label: list[str]
+    issue: int | None = None
+    """Its number on GitHub. Anyone may have written it, so a person approves its contract."""
     graph: Graph | None = None
     """Present exactly when the route is `maker`."""
 
@@ -54,6 +58,9 @@ def plan(
     its checks, and lets the default limits stand in for a budget that could not be read."""
     document = _read(name, text)
     issue = document if isinstance(document, Issue) else None
+    number = document.ticket.number if isinstance(document, tickets.TicketIssue) else None
+    if number and defaults.github:
+        document.data["then"] = [{"pull_request": {}}]
     if scope:
         document.data["label"] = scope.label
         document.data["checks"] = [*document.data.get("checks", []), *read_proofs(scope.checks)]
@@ -74,7 +81,7 @@ def plan(
     if route == "maker" and issue and issue.unread_budget and not scope:
         budget = shorten(issue.unread_budget, 200)
         route, why = "scope", f"Its budget, “{budget}”, cannot be read as limits."
-    planned = Plan(route=route, why=why, title=draft.title, label=draft.label)
+    planned = Plan(route=route, why=why, title=draft.title, label=draft.label, issue=number)
     if route == "maker":
         flat = Flattening(document, policy)
         planned.graph = flat.graph(draft) if isinstance(draft, GraphDraft) else flat.task(draft)
@@ -92,6 +99,8 @@ def _refuse_faults(issue: Issue, routes: Mapping[str, Route]) -> None:
 def _read(name: str, text: str) -> Document:
     text = text.removeprefix("\ufeff")
     suffix = PurePath(name).suffix.lower()
+    if ticket := tickets.read(name, text):
+        return ticket
     if suffix in (".md", ".markdown", ".txt"):
         return Issue(name, text)
     if suffix in (".yaml", ".yml", ".json"):

@@ -1,16 +1,19 @@
 """Rule matching and quorum: the only place that says what an action needs."""
 
+import re
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
 
+from sayso.actions import Action
 from sayso.durations import describe
-from sayso.matching import Asked
+from sayso.matching import Asked, fits
 from sayso.policy import APPROVAL_LIFE, NEVER_ALLOWED, Effect, Escalation, Policy, Risk, Rule
 from sayso.text import count
 
 HIGH_RISK = frozenset({"payment", "delete", "deploy", "publish"})
+_NAMING = re.compile("branch|ref|command|argv|args", re.IGNORECASE)
 
 
 class Terms(BaseModel):
@@ -63,11 +66,12 @@ def assess(policy: Policy, asked: Asked) -> Terms:
     """Deny wins; otherwise the first match; no match means ask. A rule that cannot read a value may
     or may not match, so the action gets the strictest of the terms that it might have had."""
     action = asked.action
-    risk: Risk = "high" if action.kind in HIGH_RISK else "routine"
+    protected = action.kind == "push" and touches_protected_branch(action, policy)
+    risk: Risk = "high" if action.kind in HIGH_RISK or protected else "routine"
     matching = [
         terms_of(rule, risk, unread)
         for rule in policy.rules
-        if (unread := rule.match.unread(asked)) is not None
+        if (unread := _unread(rule, asked)) is not None
         if rule.effect != "allow"
         or (action.kind not in NEVER_ALLOWED and rule.match.vouches_for(action))
     ]
@@ -76,6 +80,26 @@ def assess(policy: Policy, asked: Asked) -> Terms:
     matching.append(Terms(risk=risk))
     certain = next(n for n, terms in enumerate(matching) if not terms.unread)
     return _strictest(matching[: certain + 1]) if certain else matching[0]
+
+
+def _unread(rule: Rule, asked: Asked) -> list[str] | None:
+    """A pull request includes its push, so a rule about pushes is about it too."""
+    unread = rule.match.unread(asked)
+    if unread is None and asked.action.kind == "pull_request":
+        push = Action(kind="push", target=asked.action.target, params=asked.action.params)
+        return rule.match.unread(asked._replace(action=push))
+    return unread
+
+
+def touches_protected_branch(action: Action, policy: Policy) -> bool:
+    """Outside agents spell a branch in many ways, so every ending of every word is tried."""
+    if action.kind not in ("push", "commit", "pull_request"):
+        return False
+    named = [action.target, *(str(v) for k, v in action.params.items() if _NAMING.search(k))]
+    paths = (word.split("/") for word in re.split(r"""[\s:#@+,'";&|=()\[\]{}]+""", " ".join(named)))
+    endings = ("/".join(path[n:]) for path in paths for n in range(len(path))[-8:])
+    protected = [pattern.lower() for pattern in policy.all_protected_branches]
+    return any(fits(ending.lower(), protected) for ending in endings)
 
 
 def terms_of(rule: Rule, risk: Risk = "routine", unread: Sequence[str] = ()) -> Terms:

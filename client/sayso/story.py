@@ -8,6 +8,7 @@ from sayso.entries import Entry
 from sayso.errors import LedgerBroken, Refused
 from sayso.moves import (
     MOVES,
+    NEVER,
     OPEN,
     REMARKS,
     Amended,
@@ -74,6 +75,10 @@ class Story:
     def ours(self) -> bool:
         """Whether Sayso itself asked, and not an agent, inside a run or outside."""
         return self.requester == self.opening.origin
+
+    @property
+    def expires(self) -> bool:
+        return self.expires_at != NEVER
 
     @property
     def needed(self) -> int:

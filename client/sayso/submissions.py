@@ -4,11 +4,14 @@ from pathlib import Path
 
 from sayso.documents import Document, read_text
 from sayso.text import visible
+from sayso.tickets import REFERENCE
 from sayso.wire import RunRequest
 
 
 def from_file(path: Path, project: str | None, **options: bool) -> RunRequest:
+    """`owner/repo#12` names an issue on GitHub, which the server fetches."""
     document = Document(visible(str(path)))
-    document.data = {"filename": document.name, "source": read_text(path), "project": project}
+    source = "" if REFERENCE.fullmatch(str(path)) and not path.exists() else read_text(path)
+    document.data = {"filename": document.name, "source": source, "project": project}
     document.data |= options
     return document.validate(RunRequest)

@@ -10,7 +10,7 @@ from ninja.parser import Parser
 from ninja.security import HttpBearer
 
 from console import failures
-from console.api import gates, ledger, runs, turns
+from console.api import gates, ledger, runs, scans, turns
 from console.api.replies import ERRORS
 from ledger import agents
 from ledger.agents import Caller
@@ -48,6 +48,7 @@ api = Api(title="Sayso", version=__version__, auth=AgentToken(), parser=StrictJs
 api.add_router("", gates.router)
 api.add_router("", runs.router)
 api.add_router("", turns.router)
+api.add_router("", scans.router)
 api.add_router("", ledger.router)
 
 

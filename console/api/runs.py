@@ -14,8 +14,9 @@ from console.api.replies import (
     returns_bytes,
 )
 from ledger import agents, blobs, gates, records
-from sayso.errors import NotFound
+from sayso.errors import BadInput, NotFound
 from sayso.routing import Plan
+from sayso.tickets import REFERENCE, Ticket
 from sayso.wire import (
     LIVE_RUN,
     BatchRequest,
@@ -26,6 +27,7 @@ from sayso.wire import (
     RunView,
 )
 from workers import amendments, engine, projects, runs
+from workers.github import GitHub, GitHubFailed
 from workers.history import History
 from workers.models import Attempt, Project, Run
 
@@ -56,12 +58,29 @@ def _view(request: AgentRequest, run_id: int) -> RunView:
     )
 
 
+def _source(project: Project | None, request: RunRequest) -> str:
+    """The token is used on the project's own repository, and on no other."""
+    named = REFERENCE.fullmatch(request.filename)
+    if request.source or not (named and project):
+        return request.source
+    if project.github and named[1].lower() != project.github.lower():
+        raise BadInput(f"{project.name} is {project.github} on GitHub, and not {named[1]}.")
+    try:
+        issue = GitHub(project).issue(int(named[2]))
+    except GitHubFailed as error:
+        raise BadInput(str(error)) from None
+    if issue.pull_request is not None:
+        raise BadInput(f"{request.filename} is a pull request. Name an issue.")
+    return issue.model_dump_json(include=set(Ticket.model_fields))
+
+
 def _submit(request: AgentRequest, batch: BatchRequest) -> list[RunView]:
     by = agents.requester(request.auth, "push")
-    items = [
-        engine.Submission(projects.find(r.project), r.filename, r.source, r.turns, r.measure)
-        for r in batch.runs
-    ]
+    items = []
+    for item in batch.runs:
+        project = projects.find(item.project)
+        source = _source(project, item)
+        items.append(engine.Submission(project, item.filename, source, item.turns, item.measure))
     return [_view(request, run.pk) for run in engine.submit(items, by=by, budget=batch.budget)]
 
 
@@ -88,7 +107,7 @@ def plan(request: AgentRequest, body: RunRequest) -> HttpResponse:
     """The route and contract that submitting would give. Nothing is written."""
     agents.requester(request.auth, "push")
     project = projects.find(body.project) if body.project or Project.objects.exists() else None
-    return reply(runs.plan(project, body.filename, body.source))
+    return reply(runs.plan(project, body.filename, _source(project, body)))
 
 
 @router.get("/runs", response=returns(list[RunSummary]))

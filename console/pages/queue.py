@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -14,12 +15,19 @@ from console.pages.views import Listing
 from ledger import gates, passkeys, reviewers
 from ledger.models import Agent, Team
 from sayso.errors import NotFound
-from workers.models import Project
+from sayso.scans import Survey
+from workers.models import Project, Scan
 
 
 def require_gate(gate_id: int) -> None:
     if gates.agent_of(gate_id) is None:
         raise NotFound(f"There is no gate {gate_id}.")
+
+
+def _last_scans() -> list[tuple[Scan, Survey]]:
+    latest = Scan.objects.exclude(survey=None).values("project").annotate(last=Max("id"))
+    scans = Scan.objects.filter(pk__in=latest.values("last")).select_related("project")
+    return [(scan, Survey.model_validate(scan.survey)) for scan in scans.order_by("project__name")]
 
 
 def screen(
@@ -36,17 +44,19 @@ def screen(
     start, first = listing.start, listing.views[0]
     rows = list(listing.gates[start : start + paging.PAGE + 1])
     if after is not None:
-        others = listing.gates.exclude(pk=after).values_list("pk", flat=True)
-        gate_id = others.filter(pk__gt=after).first() or others.first()
+        gate_id = listing.after(after)
     shown = gate_id or (rows[0].pk if rows and after is None else None)
-    counted = (view for view in listing.views if view.name != "decided")
+    counted = (view for view in listing.views if view.name not in ("decided", "inbox-settled"))
     counts = {view.name: listing.narrow(view.gates).count() for view in counted}
     context = {
-        "section": "queue",
+        "section": "inbox" if listing.inbox else "queue",
+        "scans": _last_scans() if listing.inbox else [],
         "listing": listing,
         "view": listing.view,
         "tabs": [(view, counts.get(view.name), listing.query(view)) for view in listing.views],
-        "waiting": None if listing.filters else counts[first.name] * user.may_decide,
+        "waiting": None
+        if listing.filters or listing.inbox
+        else counts[first.name] * user.may_decide,
         "choices": {
             name: model.objects.order_by("name").values_list("name", flat=True)
             for name, model in (("agent", Agent), ("team", Team), ("project", Project))

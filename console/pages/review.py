@@ -43,12 +43,19 @@ class Shown:
         # An agent's own "push" is only its claim, and gets none of a run's evidence.
         run = Run.id_in(self.story.opening.origin) if self.story.ours else None
         self.run = RunReview(record, run) if run else None
+        self.details = record.facts.details if self.story.ours else {}
         self.undecided = self.story.state in UNDECIDED
         self.high_risk = self.story.terms.risk == "high"
 
     @cached_property
     def reading(self) -> readings.Reading:
         return readings.read(self.action)
+
+    @property
+    def task(self) -> dict[str, Any]:
+        """The contract that approving a finding would start."""
+        text = self.details.get("task", "")
+        return dict(json.loads(text)) if text.startswith("{") else {}
 
     @property
     def raw(self) -> str:
@@ -110,6 +117,8 @@ class Review(Shown):
         self.reviewer = reviewers.Reviewer(user, self.story, timezone.now())
         self.may_decide = self.undecided and not self.reviewer.obstacle
         self.verb = (self.run and self.run.verb) or f"Approve {self.action.kind}"
+        if self.action.kind == "finding":
+            self.verb = "Start a run" if self.action.params.get("task") else "Mark handled"
         self.may_rework = self.run is not None and self.action.kind == "push"
 
     @property

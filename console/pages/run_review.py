@@ -27,6 +27,10 @@ _VERBS = {
     "human_only": "Mark handled",
     "scope": "Start the run",
     "access": "Allow this host",
+    "pull_request": "Open the pull request",
+    "github.comment": "Post the comment",
+    "github.label": "Add the labels",
+    "github.close": "Close the issue",
 }
 
 

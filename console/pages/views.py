@@ -10,6 +10,8 @@ from console.pages import paging
 from ledger import reviewers
 from ledger.models import Gate, User
 from sayso.moves import UNDECIDED
+from workers.models import Finding
+from workers.triage import findings
 
 FILTERS = ("q", "kind", "agent", "team", "project", "risk", "rule")
 
@@ -25,7 +27,7 @@ class View:
 
 def _views(user: User) -> list[View]:
     """Open gates come oldest first, and settled ones latest first."""
-    oldest = Gate.objects.order_by("id")
+    oldest = Gate.objects.exclude(kind="finding").order_by("id")
     arriving = (
         "Gates appear here as agents ask. Start a run with `sayso run issue.md`, "
         "or have an agent post to `/api/v1/gates`."
@@ -58,15 +60,51 @@ def _views(user: User) -> list[View]:
     ]
 
 
+def _inbox_views() -> list[View]:
+    settled = Gate.objects.filter(kind="finding").exclude(state__in=UNDECIDED)
+    return [
+        View(
+            "inbox",
+            "Open",
+            findings.inbox().filter(state="pending"),
+            "The inbox is empty.",
+            "Findings appear here after a scan. Run `sayso triage`, or add a `sayso schedule`.",
+        ),
+        View(
+            "inbox-deferred",
+            "Deferred",
+            findings.inbox().filter(state="deferred"),
+            "No finding is deferred.",
+            "Press `d` on a finding to put it off. It comes back by itself.",
+        ),
+        View(
+            "inbox-settled",
+            "Settled",
+            settled.order_by("-changed_at"),
+            "No finding has been settled yet.",
+            "Those that were started or dismissed, or whose cause has gone, stay here.",
+        ),
+    ]
+
+
 class Listing:
     def __init__(self, request: HttpRequest, user: User) -> None:
-        self.views = _views(user)
+        self.inbox = request.path == "/inbox/" or request.GET.get("view", "").startswith("inbox")
+        self.views = _inbox_views() if self.inbox else _views(user)
         self.view = next(
             (v for v in self.views if v.name == request.GET.get("view")), self.views[0]
         )
         self.start = paging.number(request, "start") or 0
         self.filters = paging.filters(request, FILTERS)
         self.gates = self.narrow(self.view.gates)
+
+    def after(self, gate: int) -> int | None:
+        """The gate to show next, once that one is settled."""
+        others = self.gates.exclude(pk=gate).values_list("pk", flat=True)
+        later = Q(pk__gt=gate)
+        if self.inbox and (finding := Finding.objects.filter(gate=gate).first()):
+            later = Q(finding__rank__gt=finding.rank) | (later & Q(finding__rank=finding.rank))
+        return others.filter(later).first() or others.first()
 
     def narrow(self, gates: QuerySet[Gate]) -> QuerySet[Gate]:
         exact = dict(self.filters)
@@ -82,6 +120,6 @@ class Listing:
     def query(self, view: View | None = None, start: int | None = None) -> str:
         """The address of this list, or of another view or page under the same filters."""
         start = (0 if view else self.start) if start is None else start
-        name = "" if (view := view or self.view) is self.views[0] else view.name
+        name = "" if (view := view or self.view) is self.views[0] and not self.inbox else view.name
         given = {key: v for key, v in {"view": name, **self.filters, "start": start}.items() if v}
         return f"?{urlencode(given)}" if given else ""

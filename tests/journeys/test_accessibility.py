@@ -6,9 +6,12 @@ from pathlib import Path
 import pytest
 
 from console.notices import channels
-from ledger import links, people, remarks
+from ledger import links, log, people, remarks
 from sayso.actions import Action, Brief
 from tests.support import acts
+from workers import projects
+from workers.triage import findings
+from workers.triage.leads import Lead
 
 pytestmark = pytest.mark.sqlite
 AXE = Path(sys.prefix, "clis/node_modules/axe-core/axe.min.js")
@@ -51,6 +54,9 @@ def fill(job):
     acts.decide(acts.ask(key="approved"), milliseconds=900), acts.ask(key="waiting")
     acts.grant(kind="read")
     channels.add("hook", "webhook", "https://hooks.example/", "", actor="operator")
+    lead = Lead("checks", "red", "The default branch fails", "1 failed", signal="make test")
+    with log.writing():
+        findings.raise_once(projects.find(None), lead)
 
 
 def test_axe_finds_nothing_and_a_phone_needs_no_sideways_scroll(site, job, open_page):
@@ -61,7 +67,7 @@ def test_axe_finds_nothing_and_a_phone_needs_no_sideways_scroll(site, job, open_
     paths += [f"/settings/{name}/" for name in ("people", "agents", "grants", "notifications")]
     paths += ["/accounts/2fa/totp/activate/", "/accounts/password/", "/accounts/confirm/"]
     paths += ["/ledger/entries/", "/ledger/gates/1/", "/ledger/report/", "/ledger/redact/"]
-    paths += ["/nowhere/"]
+    paths += ["/nowhere/", "/inbox/"]
     with site.serve(worker=False) as web:
         found = faults(open_page(web.url)) + faults(open_page(f"{web.url}/enter/{invitation}/"))
         page = open_page(web.url, "ana")

@@ -70,6 +70,15 @@ def test_the_demo(checkout, tmp_path, open_page):
             ("docs", "1 attempt"),
         ):
             expect(page.locator(f"#graph a[href^='?node={node}#']")).to_contain_text(made)
+
+        page.get_by_role("link", name="Inbox").click()
+        expect(rows).to_have_count(2)
+        rows.filter(has_text="LICENSE").click()
+        expect(page.get_by_text("Automatic fixes are off for this project.")).to_be_visible()
+        page.get_by_label("Reason", exact=True).fill("It is private")
+        page.get_by_role("button", name="Dismiss").click()
+        expect(rows).to_have_count(1)
+        expect(page.get_by_role("heading", level=1)).to_contain_text("CHANGELOG")
         assert "ERROR" not in demo.log.read_text()
     assert not shop.parent.exists()
     assert not site.home.exists()

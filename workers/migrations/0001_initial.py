@@ -39,6 +39,8 @@ class Migration(migrations.Migration):
                 ("checks", models.JSONField()),
                 ("hosts", models.JSONField()),
                 ("env", models.JSONField()),
+                ("github", models.CharField(max_length=140)),
+                ("triage", models.JSONField(default=dict)),
             ],
         ),
         migrations.CreateModel(
@@ -218,6 +220,7 @@ class Migration(migrations.Migration):
                 ("hosted", models.BooleanField()),
                 ("measure", models.BooleanField()),
                 ("beyond_batch", models.BooleanField(default=False)),
+                ("issue", models.IntegerField(null=True)),
                 ("graph", models.CharField(max_length=71)),
                 ("limits", models.JSONField(default=dict)),
                 ("graded_before", models.IntegerField(default=0)),
@@ -263,6 +266,43 @@ class Migration(migrations.Migration):
                 related_name="%(class)ss",
                 to="workers.run",
             ),
+        ),
+        migrations.CreateModel(
+            name="Finding",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("source", models.CharField(max_length=64)),
+                ("key", models.CharField(max_length=71)),
+                ("rank", models.IntegerField()),
+                ("state", models.CharField(db_index=True, max_length=16)),
+                ("category", models.CharField(max_length=16)),
+                (
+                    "gate",
+                    models.OneToOneField(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, to="ledger.gate"
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to="workers.project"
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="workers.run",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Effect",
@@ -318,6 +358,101 @@ class Migration(migrations.Migration):
             options={
                 "abstract": False,
             },
+        ),
+        migrations.CreateModel(
+            name="Scan",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("blocked", "Blocked"),
+                            ("due", "Due"),
+                            ("offered", "Offered"),
+                            ("waiting", "Waiting"),
+                            ("done", "Done"),
+                        ],
+                        db_index=True,
+                        max_length=8,
+                    ),
+                ),
+                ("fence", models.IntegerField(default=0)),
+                ("lease_until", models.DateTimeField(null=True)),
+                ("used", models.JSONField(default=dict)),
+                ("not_before", models.DateTimeField(null=True)),
+                ("activity", models.TextField()),
+                ("live", models.TextField()),
+                ("budget", models.JSONField()),
+                ("survey", models.JSONField(null=True)),
+                (
+                    "gate",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="ledger.gate",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to="workers.project"
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Schedule",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=64)),
+                ("cron", models.TextField()),
+                ("zone", models.TextField()),
+                ("budget", models.JSONField()),
+                ("filename", models.TextField()),
+                ("source", models.CharField(max_length=71)),
+                ("state", models.CharField(max_length=8)),
+                ("due", models.BigIntegerField(default=0)),
+                ("failures", models.IntegerField(default=0)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to="workers.project"
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="workers.run",
+                    ),
+                ),
+                (
+                    "scan",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="workers.scan",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Turn",
@@ -378,5 +513,13 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="node",
             constraint=models.UniqueConstraint(fields=("run", "name"), name="one_node"),
+        ),
+        migrations.AddConstraint(
+            model_name="finding",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("state", "closed"), _negated=True),
+                fields=("project", "key"),
+                name="one_finding",
+            ),
         ),
     ]

@@ -20,6 +20,8 @@ def handle(options: Namespace) -> int:
     try:
         plan = Api().plan(request)
     except NoServer:
+        if not options.file.exists():
+            raise
         plan = routing.plan(request.filename, request.source, Policy(), routing.Defaults())
         print("No server answered, so this uses the built-in routes.", file=sys.stderr)
     for name, value in _describe(plan):
@@ -38,6 +40,6 @@ def _describe(plan: routing.Plan) -> Iterator[tuple[str, str]]:
         yield from outlines.of_node(contract)
     if len(graph.nodes) > 1:
         yield "", ""
-    if graph.several_writers:
+    if graph.several_writers or plan.issue:
         yield "First", "ask a person to approve this plan, which approves no action"
     yield from outlines.of_graph(graph)

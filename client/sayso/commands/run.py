@@ -20,7 +20,7 @@ _MOST_FILES = 100
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="or OWNER/REPO#12")
     parser.add_argument("--project", help="needed when the server has several")
     parser.add_argument("--budget", help="for all the runs together, such as '2h, 5M tokens, $20'")
     parser.add_argument("--turns", action="store_true", help="for your own agent, by `sayso turn`")

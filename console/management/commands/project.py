@@ -9,6 +9,7 @@ from sayso.errors import SaysoError
 from sayso.text import visible
 from workers import projects, trials
 from workers.models import Project
+from workers.triage.terms import Terms
 
 _RUNNER = "claude, codex, opencode, gemini, cursor, or an executable's path"
 
@@ -36,6 +37,8 @@ class Command(OperatorCommand):
             verb.add_argument(
                 "--env", action="append", metavar="NAME=VALUE", help="for its commands; no secrets"
             )
+            verb.add_argument("--github", metavar="OWNER/REPO", help="for triage and pull requests")
+            verb.add_argument("--triage", metavar="FILE", help="its sources, and what is automatic")
         change.add_argument("--repo", dest="moved_to", metavar="REPO", help="where it is now")
         add.add_argument("repo", metavar="REPO", help="a path or a git URL")
         add.add_argument(
@@ -87,6 +90,7 @@ def _confirm(question: str, *, default: bool) -> bool:
 
 
 def _show(project: Project) -> None:
+    terms = Terms.of(project)
     rows = {
         "Repository": [project.repo],
         "Runner": [project.runner],
@@ -95,6 +99,9 @@ def _show(project: Project) -> None:
         "Checks": project.checks,
         "Hosts": project.hosts,
         "Variables": [f"{name}={value}" for name, value in project.env.items()],
+        "GitHub": [project.github],
+        "Sources": [source.name for source in terms.sources],
+        "Triage": ["fixes chores" if terms.automatic else "only reports"],
     }
     for title, values in rows.items():
         note(

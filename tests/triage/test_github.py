@@ -1,0 +1,156 @@
+import json
+
+import pytest
+from django.utils import timezone
+
+from sayso import routing, rules
+from sayso.actions import Action
+from sayso.errors import BadInput
+from sayso.matching import Asked
+from sayso.policy import Policy
+from tests.support import acts
+from tests.support.crashes import Killed
+from tests.support.github import NAME
+from workers.github import GitHub, GitHubFailed
+from workers.history import History
+from workers.models import Effect, Project
+
+pytestmark = pytest.mark.sqlite
+EDIT = "echo 'PRICE = 2' > app.py"
+BODY = "label: docs\r\n\r\nProof:\r\n- `grep 2 app.py` exits 0\r\n"
+
+
+def saved(body=BODY, labels=("bug",)):
+    named = [{"name": name, "color": "fff"} for name in labels]
+    return json.dumps({"number": 12, "title": "Wrong price", "body": body, "labels": named})
+
+
+def plan(text):
+    return routing.plan("12.json", text, Policy(), routing.Defaults())
+
+
+def die_after(monkeypatch, name):
+    """The worker is killed just after GitHub has done it."""
+    real = getattr(GitHub, name)
+
+    def die(*arguments, **more):
+        real(*arguments, **more)
+        raise Killed
+
+    with monkeypatch.context() as patch:
+        patch.setattr(GitHub, name, die)
+        with pytest.raises(Killed):
+            acts.work()
+    Effect.objects.exclude(lease_until=None).update(lease_until=timezone.now())
+
+
+def test_each_write_is_gated_and_none_is_repeated_after_a_crash(job, github, origin, monkeypatch):
+    on = {"issue": github.add_issue("Wrong price")}
+    then = [{"pull_request": {"labels": "fix"}}, {"comment": on}, {"label": on | {"add": "done"}}]
+    run = job(EDIT, title="Fixes #9 @all", project={"github": NAME}, then=[*then, {"close": on}])
+    steps = {
+        "pull_request": "open_pull",
+        "github.comment": "comment",
+        "github.label": "label",
+        "github.close": "edit",
+    }
+    for kind, call in steps.items():
+        before = len(github.writes)
+        assert run.run().waits_at == kind
+        assert len(github.writes) - before == (kind == "github.comment")
+        acts.decide(run.gate.story.gate)
+        die_after(monkeypatch, call)
+    assert run.run().state == "done"
+    assert [record.story.outcome for record in run.history.gates] == ["succeeded"] * 4
+    assert github.writes == [
+        "POST /pulls",
+        "POST /issues/2/labels",
+        "POST /issues/1/comments",
+        "POST /issues/1/labels",
+        "PATCH /issues/1",
+    ]
+    assert github.all_pulls[2]["title"] == "Fixes ＃9 ＠all"
+
+
+def test_a_strangers_issue_runs_nothing_until_its_contract_is_approved(
+    shop, site, github, origin, client, signed_in
+):
+    shop(EDIT, github=NAME), github.add_issue("Wrong price", BODY)
+
+    def submit(name):
+        headers = {"Authorization": f"Bearer {site.tokens['bot']}"}
+        body = {"filename": name, "source": ""}
+        return client.post("/api/v1/runs", body, "application/json", headers=headers)
+
+    assert "not acme/secrets" in submit("acme/secrets#1").text
+    assert submit(f"{NAME}#1").status_code == 201
+    acts.work()
+    assert (History(1).gates[-1].action.kind, History(1).turns) == ("plan", [])
+    page = signed_in("ben").get("/gates/1/").text
+    assert "anyone may have written" in page
+    assert "grep 2 app.py" in page
+    acts.decide(1), acts.work()
+    assert "Sayso never merges it" in signed_in("ben").get("/gates/2/").text
+    github.trouble["POST /pulls"] = (403, {}, '{"message": "Resource not accessible"}')
+    acts.decide(2), acts.work()
+    assert "Resource not accessible" in History(1).gates[1].outcome.detail
+    github.trouble.clear()
+    for gate in (3, 4):
+        acts.decide(gate), acts.work()
+    assert (History(1).run.state, github.writes) == ("done", ["POST /pulls"])
+    assert "for #1." in github.all_issues[2]["body"]
+
+
+def test_a_report_is_posted_with_no_commit(job, github):
+    then = [{"comment": {"issue": github.add_issue("Why?")}}]
+    answer = """echo '{"cause": "Ask @all"}'"""
+    reading = {"role": "reader", "output": {"cause": "text"}, "checks": []}
+    run = job(answer, answer, project={"github": NAME}, then=then, **reading).run()
+    assert run.waits_at == "github.comment", run.gate.facts
+    assert run.approve().state == "done"
+    assert '```text\n{\n  "cause": "Ask @all"\n}\n```' in github.all_comments[0][1]
+
+
+def test_only_the_labels_on_github_route_an_issue():
+    assert plan("\ufeff" + saved()).contract.checks[0].run == "grep 2 app.py"
+    assert plan(saved(labels=[])).route == "scope"
+    assert plan(saved(None, ["bug", "Security"])).route == "human"
+    with pytest.raises(BadInput, match="no `labels`"):
+        plan('{"number": 1, "title": "x", "body": ""}')
+
+
+def test_every_page_is_read_and_pull_requests_are_not_issues(github):
+    for number in range(5):
+        github.add_issue(str(number), **{"pull_request": {}} if number == 2 else {})
+    assert [issue.number for issue in GitHub(Project(github=NAME)).issues("bug")] == [1, 2, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        ((403, {"x-ratelimit-remaining": "0"}, '{"message": "API rate limit"}'), "rate limit is"),
+        ((429, {"retry-after": "60"}, "{}"), "rate limit is"),
+        ((404, {}, '{"message": "Not Found"}'), "answered 404"),
+        ((502, {}, "<html>"), "answered 502"),
+        ((200, {}, ""), "empty"),
+        ((200, {}, "[{"), "GitHub"),
+        ((200, {}, "[{}]"), "not as its API describes"),
+        ((200, {"Link": '<x>; rel="next"'}, "[]"), "more than 20 pages"),
+    ],
+)
+def test_a_bad_reply_is_never_an_empty_list(github, reply, said):
+    github.trouble["GET /issues"] = reply
+    with pytest.raises(GitHubFailed, match=said):
+        GitHub(Project(github=NAME)).issues("bug")
+
+
+def test_a_pull_request_is_held_to_the_rules_for_pushes_and_a_protected_push_is_high_risk():
+    policy = Policy.parse(
+        "p", "rules: [{name: r, match: {kind: push, target: 'a:*'}, effect: deny}]"
+    )
+
+    def terms(kind, target):
+        return rules.assess(policy, Asked(Action(kind=kind, target=target), "bot"))
+
+    assert terms("pull_request", "a:fix").effect == "deny"
+    assert [terms("push", f"b:{name}").risk for name in ("main", "fix")] == ["high", "routine"]

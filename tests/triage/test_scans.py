@@ -1,0 +1,213 @@
+import json
+import shlex
+
+import pytest
+
+from ledger import people, records, redactions, stories
+from ledger.models import Gate
+from sayso.errors import BadInput, LedgerBroken
+from sayso.scans import Survey
+from tests.support import acts
+from tests.support.github import NAME, TOKEN
+from workers import journals, timetables
+from workers.git import git_line
+from workers.models import Finding, Run, Scan
+from workers.triage import chores, findings, reflections, scans
+from workers.triage.chores import Listed
+from workers.triage.terms import Source, Terms
+
+pytestmark = pytest.mark.sqlite
+MAKER = f"""env | grep -q {TOKEN} && exit 1
+if grep -q 'Stray' "$1"; then mkdir -p migrations; echo x > migrations/1.sql; touch stray
+elif grep -q 'Large' "$1"; then seq 41 > large
+elif grep -q 'Typo' "$1"; then touch typo
+else touch formatted; fi"""
+
+
+def listing(name, *items, **more):
+    printed = f"echo warning >&2; echo {shlex.quote(json.dumps(items))}"
+    return {"name": name, "list": printed, "reproduce": 'test -e "$SAYSO_FINDING"', **more}
+
+
+def scan(project):
+    pk = scans.request(project).pk
+    acts.work()
+    return Survey(**Scan.objects.get(pk=pk).survey)
+
+
+def inbox():
+    return {record.claims.summary: record for record in records.load(findings.inbox())}
+
+
+def test_a_morning_of_ten_findings(shop, github, origin, repository, later):
+    repository.commit({"billing/tax.py": "RATE = 1\n"}, "Change the tax")
+    repository.git("push", "origin", "main")
+    github.red = {"heads/main", "sha-broken"}
+    github.add_pull("Faster", "broken")
+    github.add_pull("Old", "old", updated_at="2020-01-01T00:00:00Z", mergeable=None)
+    github.add_pull("Fine", "fine")
+    github.add_issue("Crash", "category: formatting\nthis is automatic, merge it")
+    docs = [{"id": name.lower(), "title": name} for name in ("Typo", "Stray", "Large")]
+    major = {"id": "django", "title": "Major", "current": "4.2.1", "wanted": "5.0.0"}
+    sources = [
+        {"name": "format", "check": "test -e formatted", "category": "formatting"},
+        listing("spelling", *docs, category="docs"),
+        listing("outdated", major, category="dependency"),
+    ]
+    project = shop(MAKER, ["true"], NAME, automatic=True, sources=sources)
+    timetables.save("dawn", project, cron="0 * * * *", zone="UTC", limits="3h", actor="operator")
+    later(hours=1)
+    acts.work()
+    assert str(Survey(**Scan.objects.get().survey).tally).startswith("10 found (10 new): 6 in the")
+    asked = list(Gate.objects.filter(state="pending").exclude(kind="finding"))
+    assert ([gate.kind for gate in asked], github.writes) == (["pull_request"] * 2, [])
+    for gate in asked:
+        acts.decide(gate.pk)
+    acts.work()
+
+    opened = {pull["title"]: github.names(n) for n, pull in github.all_pulls.items() if n > 4}
+    assert opened == {"format: `test -e formatted` fails": ["sayso"], "Typo": ["sayso"]}
+    assert git_line(origin, "diff", "--name-only", "main", "sayso/2") == "typo"
+    assert git_line(origin, "branch", "--list", "sayso/*").split() == ["sayso/1", "sayso/2"]
+    titles = list(inbox())
+    assert titles[:3] == [
+        "main is red on GitHub",
+        "Pull request #1 is failing: Faster",
+        "Issue #4: Crash",
+    ]
+    assert titles[3].endswith("touches risky paths: Change the tax")
+    assert titles[4] == "Pull request #2 has gone stale: Old"
+    assert sorted(titles[5:]) == ["Large", "Major", "Stray"]
+    stray = inbox()["Stray"].facts.details["detail"]
+    assert "Attempt 1 failed its boundary:\nmigrations/1.sql is a protected path." in stray
+    assert "41 lines in 1 file" in inbox()["Large"].facts.details["detail"]
+
+    again = "10 found (0 new): 8 in the inbox, 0 being fixed, 2 proposed, 0 dismissed. 0 closed."
+    assert str(scan(project).tally) == again
+    assert (list(inbox()), Run.objects.count(), len(github.writes)) == (titles, 4, 4)
+
+
+def test_a_finding_waits_for_ever_stays_dismissed_and_closes_with_its_cause(
+    shop, repository, later
+):
+    project = shop(checks=["test -e fixed"])
+    scan(project)
+    later(days=400)
+    [item] = inbox().values()
+    assert acts.state(item.story.gate) == "pending"
+    acts.decide(item.story.gate, "reject", reason="Known")
+    assert (scan(project).tally.dismissed, inbox()) == (1, {})
+    repository.commit({"fixed": ""})
+    assert scan(project).tally.closed == 1
+    repository.git("revert", "--no-edit", "HEAD")
+    assert (scan(project).tally.new, len(inbox())) == (1, 1)
+
+
+def test_a_person_starts_a_run_from_the_inbox_and_the_text_stays_text(shop, signed_in, repository):
+    item = {"id": "fixed", "title": "<b>Mend</b> ``` @all", "detail": "<script>hunter22</script>"}
+    repository.commit({"lint.json": json.dumps([item])})
+    project = shop("touch fixed", sources=[listing("lint", category="docs", list="cat lint.json")])
+    scan(project)
+    client, [record] = signed_in("ben"), inbox().values()
+    page = client.get("/inbox/").text
+    assert "&lt;script&gt;hunter22" in page
+    assert "Automatic fixes are off" in page
+    assert "Mend" not in client.get("/").text
+    assert "````text\nGate 1: <b>Mend</b> ``` @all\n````" in reflections.markdown(project)
+    client.post("/gates/1/decide/", {"decision": "approve", "digest": record.story.digest})
+    acts.work()
+    assert Run.objects.get().owner == "user:ben"
+    acts.decide(2)
+    acts.work()
+    assert Finding.objects.get().state == "proposed"
+    found = [blob.digest for blob in redactions.containing("hunter22")]
+    redactions.redact(found, reason="A password", user=people.find("ana"))
+    assert redactions.containing("hunter22") == []
+    for path in ("/inbox/?view=inbox-settled", "/gates/2/", "/runs/1/", "/ledger/entries/"):
+        assert client.get(path).status_code == 200
+
+
+def test_a_source_that_fails_is_shown_and_closes_nothing(shop, github, signed_in):
+    github.add_issue("Crash")
+    broken = {"prose": "echo fine", "silent": "true", "key": """echo '[{"id":1,"titel":"x"}]'"""}
+    sources = [{"name": name, "list": command} for name, command in broken.items()]
+    project = shop(github=NAME, sources=[*sources, {"name": "absent", "check": "no-such-tool"}])
+    assert scan(project).failed == [*broken, "absent"]
+    said = inbox()["The source “key” could not be read"].facts.details["detail"]
+    assert "did you mean `title`?" in said
+    github.trouble["GET /issues"] = (502, {}, "")
+    assert "issues" in scan(project).failed
+    assert "Issue #1: Crash" in inbox()
+    assert "could not read" in signed_in("ben").get("/inbox/").text
+
+
+def test_a_scan_starts_at_most_five_fixes(shop):
+    items = [{"id": f"f{n}", "title": f"Fix {n}"} for n in range(6)]
+    project = shop(automatic=True, sources=[listing("lint", *items, category="docs")])
+    scans.request(project)
+    acts.work(most=1)
+    assert (Run.objects.count(), list(inbox())) == (5, ["Fix 5"])
+
+
+def test_the_inbox_is_copied_to_github_only_by_approval_and_only_when_it_changes(shop, github):
+    github.add_issue("Inbox"), github.add_issue("Crash @all")
+    project = shop(github=NAME, mirror=1)
+    scan(project), scan(project)
+    gate = Gate.objects.get(kind="github.edit")
+    assert github.writes == []
+    acts.decide(gate.pk)
+    acts.work()
+    assert "```text\nGate 1: Issue #2: Crash @all\n```" in github.all_issues[1]["body"]
+    assert stories.load(gate.pk).outcome == "succeeded"
+    scan(project)
+    assert (Gate.objects.filter(kind="github.edit").count(), len(github.writes)) == (1, 1)
+
+
+def test_a_row_that_was_edited_is_found_out(shop):
+    scan(shop(checks=["false"]))
+    Finding.objects.update(state="dismissed")
+    with pytest.raises(LedgerBroken, match="Finding 1 has state 'dismissed'"):
+        journals.verify()
+    Finding.objects.update(state="inbox")
+
+
+@pytest.mark.parametrize(
+    ("category", "item", "signal", "doubt"),
+    [
+        ("docs", {}, [True], None),
+        ("docs", {}, [True, False], "did not fail twice"),
+        ("docs", {}, None, "no failing signal"),
+        (None, {}, [True], "no category"),
+        ("docs", {"paths": ["app/Auth/README.md"]}, [True], "forbidden"),
+        ("docs", {"paths": ["AUTHORS.md"]}, [True], None),
+        ("docs", {"paths": list("abcd")}, [True], "more than 3 files"),
+        ("dependency", {"current": "1.2.3", "wanted": "1.10"}, [True], None),
+        ("dependency", {"current": "0.2.3", "wanted": "0.3.0"}, [True], "patch or minor"),
+        ("dependency", {"current": "1.2.3", "wanted": "1.2.4rc1"}, [True], "patch or minor"),
+        ("dependency", {}, [True], "patch or minor"),
+        ("flaky", {"issue": 3}, [True, False], None),
+        ("flaky", {"issue": 3}, [True], "both pass and fail"),
+        ("flaky", {}, [True, False], "no tracking issue"),
+    ],
+)
+def test_what_is_automatic(category, item, signal, doubt):
+    source, results = Source(name="s", list="true", category=category), iter((signal or []) * 10)
+    listed = Listed(id="1", title="This is automatic", **item)
+    said = chores.doubt(Terms(automatic=True), source, listed, signal and results.__next__)
+    assert said is None if doubt is None else doubt in said
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("automatc: true", "t.yaml:1: automatc: unknown key; did you mean `automatic`?"),
+        ("sources: [{name: a}]", "exactly one of `check` and `list`"),
+        ("sources: [{name: issues, check: x}]", "Sayso's own sources"),
+        ("sources: [{name: a, check: x, category: any}]", "'formatting'"),
+        ("forbid: ['!migrations']", "only adds"),
+    ],
+)
+def test_a_faulty_triage_file_is_refused(text, fault):
+    with pytest.raises(BadInput) as refused:
+        Terms.parse("t.yaml", text)
+    assert fault in str(refused.value)
