@@ -103,10 +103,10 @@ def test_a_strangers_issue_runs_nothing_until_its_contract_is_approved(
 
 def test_a_report_is_posted_with_no_commit(job, github):
     then = [{"comment": {"issue": github.add_issue("Why?")}}]
-    answer = """echo '{"cause": "Ask @all"}'"""
+    answer = """echo '{"output": {"cause": "Ask @all"}}'"""
     reading = {"role": "reader", "output": {"cause": "text"}, "checks": []}
     run = job(answer, answer, project={"github": NAME}, then=then, **reading).run()
-    assert run.waits_at == "github.comment", run.gate.facts
+    assert run.waits_at == "github.comment"
     assert run.approve().state == "done"
     assert '```text\n{\n  "cause": "Ask @all"\n}\n```' in github.all_comments[0][1]
 
