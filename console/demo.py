@@ -20,7 +20,7 @@ rules:
 """
 _TRIAGE = {
     "sources": [
-        {"name": "licence", "check": "ls LICENSE", "category": "docs"},
+        {"name": "contributing", "check": "ls CONTRIBUTING.md", "category": "docs"},
         {"name": "changelog", "check": "ls CHANGELOG.md", "category": "docs"},
     ]
 }

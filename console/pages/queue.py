@@ -25,7 +25,7 @@ def require_gate(gate_id: int) -> None:
 
 
 def _last_scans() -> list[tuple[Scan, Survey]]:
-    latest = Scan.objects.exclude(survey=None).values("project").annotate(last=Max("id"))
+    latest = Scan.objects.filter(survey__isnull=False).values("project").annotate(last=Max("id"))
     scans = Scan.objects.filter(pk__in=latest.values("last")).select_related("project")
     return [(scan, Survey.model_validate(scan.survey)) for scan in scans.order_by("project__name")]
 

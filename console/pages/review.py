@@ -54,8 +54,7 @@ class Shown:
     @property
     def task(self) -> dict[str, Any]:
         """The contract that approving a finding would start."""
-        text = self.details.get("task", "")
-        return dict(json.loads(text)) if text.startswith("{") else {}
+        return dict(json.loads(self.details.get("task") or "{}"))
 
     @property
     def raw(self) -> str:

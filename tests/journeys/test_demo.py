@@ -73,9 +73,9 @@ def test_the_demo(checkout, tmp_path, open_page):
 
         page.get_by_role("link", name="Inbox").click()
         expect(rows).to_have_count(2)
-        rows.filter(has_text="LICENSE").click()
+        rows.filter(has_text="CONTRIBUTING").click()
         expect(page.get_by_text("Automatic fixes are off for this project.")).to_be_visible()
-        page.get_by_label("Reason", exact=True).fill("It is private")
+        page.get_by_label("Reason", exact=True).fill("Nobody else works on it")
         page.get_by_role("button", name="Dismiss").click()
         expect(rows).to_have_count(1)
         expect(page.get_by_role("heading", level=1)).to_contain_text("CHANGELOG")

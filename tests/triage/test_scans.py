@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from ledger import people, records, redactions, stories
+from ledger import agents, people, records, redactions, stories
 from ledger.models import Gate
 from sayso.errors import BadInput, LedgerBroken
 from sayso.scans import Survey
@@ -61,12 +61,13 @@ def test_a_morning_of_ten_findings(shop, github, origin, repository, later):
     assert str(Survey(**Scan.objects.get().survey).tally).startswith("10 found (10 new): 6 in the")
     asked = list(Gate.objects.filter(state="pending").exclude(kind="finding"))
     assert ([gate.kind for gate in asked], github.writes) == (["pull_request"] * 2, [])
-    for gate in asked:
-        acts.decide(gate.pk)
+    acts.decide(asked[0].pk)
+    agents.add_agent("triage", None, actor="operator")
+    acts.grant(agent="triage", kind="pull_request")
     acts.work()
 
     opened = {pull["title"]: github.names(n) for n, pull in github.all_pulls.items() if n > 4}
-    assert opened == {"format: `test -e formatted` fails": ["sayso"], "Typo": ["sayso"]}
+    assert opened == {"format: “test -e formatted” fails": ["sayso"], "Typo": ["sayso"]}
     assert git_line(origin, "diff", "--name-only", "main", "sayso/2") == "typo"
     assert git_line(origin, "branch", "--list", "sayso/*").split() == ["sayso/1", "sayso/2"]
     titles = list(inbox())
@@ -123,7 +124,13 @@ def test_a_person_starts_a_run_from_the_inbox_and_the_text_stays_text(shop, sign
     found = [blob.digest for blob in redactions.containing("hunter22")]
     redactions.redact(found, reason="A password", user=people.find("ana"))
     assert redactions.containing("hunter22") == []
-    for path in ("/inbox/?view=inbox-settled", "/gates/2/", "/runs/1/", "/ledger/entries/"):
+    for path in (
+        "/inbox/?view=inbox-settled",
+        "/gates/2/",
+        "/ledger/gates/1/",
+        "/runs/1/",
+        "/ledger/entries/",
+    ):
         assert client.get(path).status_code == 200
 
 
@@ -139,6 +146,40 @@ def test_a_source_that_fails_is_shown_and_closes_nothing(shop, github, signed_in
     assert "issues" in scan(project).failed
     assert "Issue #1: Crash" in inbox()
     assert "could not read" in signed_in("ben").get("/inbox/").text
+
+
+def test_what_a_capped_run_leaves_lands_in_the_inbox(job):
+    run = job("echo $SAYSO_ATTEMPT > app.py", checks=[{"run": "echo too slow; false"}]).run()
+    assert run.reject().state == "capped"
+    assert "too slow" in inbox()["Left by run 1: Do it"].facts.details["detail"]
+
+
+@pytest.mark.parametrize(
+    ("category", "files", "objection"),
+    [
+        ("one_line", {"app.py": "PRICE = 2\n", "tests/test_new.py": "1\n2\n"}, ""),
+        ("one_line", {"app.py": "PRICE = 2\nTAX = 1\n"}, "more than one line"),
+        ("flaky", {"app.py": "PRICE = 2\n"}, "more than tests"),
+        ("docs", dict.fromkeys("abcd", "x"), "4 lines in 4 files"),
+        ("docs", {"db/MIGRATIONS/1.sql": "x"}, "forbidden path"),
+        ("docs", {"logo": "\0"}, "binary"),
+    ],
+)
+def test_the_real_diff_is_measured(repository, category, files, objection):
+    base, commit = repository.git("rev-parse", "HEAD"), repository.commit(files)
+    said = chores.measure(Terms(), category, repository.path, base, commit)
+    assert objection in said if objection else said is None
+
+
+def test_a_project_has_one_scan_at_a_time(shop, site, client, signed_in):
+    shop()
+    bot = {"headers": {"Authorization": f"Bearer {site.tokens['bot']}"}}
+    asked = [client.post("/api/v1/scans", {}, "application/json", **bot).json() for _ in range(2)]
+    assert [(scan["id"], scan["survey"]) for scan in asked] == [("1", None)] * 2
+    assert "The inbox is empty" in signed_in("ben").get("/inbox/").text
+    acts.work()
+    survey = client.get("/api/v1/scans/1", **bot).json()["survey"]
+    assert survey["sources"] == {"checks": "read", "commits": "read"}
 
 
 def test_a_scan_starts_at_most_five_fixes(shop):

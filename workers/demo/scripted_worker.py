@@ -83,6 +83,16 @@ def document_cap(prompt: str) -> str:
     return "The README now gives the cap."
 
 
+def start_changelog(prompt: str) -> str:
+    Path("CHANGELOG.md").write_text("# Changelog\n\n- Opened the shop.\n")
+    return "Started a changelog."
+
+
+def guide_contributors(prompt: str) -> str:
+    Path("CONTRIBUTING.md").write_text("# Contributing\n\nRun `python3 -m unittest` first.\n")
+    return "Added a short guide for contributors."
+
+
 def make(prompt: str) -> str:
     scripts = {
         "# Round discounts to the nearest cent": round_discounts,
@@ -92,6 +102,8 @@ def make(prompt: str) -> str:
         "# Cap discounts": cap_discounts,
         "# Price clearance items": price_clearance,
         "# Document the cap": document_cap,
+        "# changelog: “ls CHANGELOG.md” fails": start_changelog,
+        "# contributing: “ls CONTRIBUTING.md” fails": guide_contributors,
     }
     script = scripts.get(prompt.partition("\n")[0])
     return script(prompt) if script else "I have no script for this, so I changed nothing."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 
 from pydantic import Field
 
@@ -74,9 +75,16 @@ def objection(run: int, repository: Quarantine, base: str, commit: str, commits:
     finding = Finding.objects.filter(run=run).exclude(category="").first()
     if finding is None:
         return None
-    listed = git(repository.root / "quarantine", "diff-tree", "-r", "-z", "--numstat", base, commit)
+    if commits > 1:
+        return "The fix would bring along commits that the remote lacks."
+    terms, directory = Terms.of(finding.project), repository.root / "quarantine"
+    return measure(terms, finding.category, directory, base, commit)
+
+
+def measure(terms: Terms, category: str, directory: Path, base: str, commit: str) -> str | None:
+    listed = git(directory, "diff-tree", "-r", "-z", "--numstat", base, commit)
     rows = [row.split("\t", 2) for row in readable(listed).split("\0")[:-1]]
-    if risky := Terms.of(finding.project).risky([path for *_, path in rows]):
+    if risky := terms.risky([path for *_, path in rows]):
         return f"The fix touches a forbidden path: {risky[0]}."
     if any(added == "-" for added, *_ in rows):
         return "The fix changes a binary file."
@@ -85,10 +93,8 @@ def objection(run: int, repository: Quarantine, base: str, commit: str, commits:
         size = f"{count(lines, 'line')} in {count(len(rows), 'file')}"
         return f"The fix comes to {size}. The most is {MOST_LINES} lines in {MOST_FILES} files."
     code = sum(max(int(a), int(r)) for a, r, path in rows if not TESTS.match_file(path))
-    if finding.category == "one_line" and code > 1:
+    if category == "one_line" and code > 1:
         return "The fix changes more than one line outside the tests."
-    if finding.category == "flaky" and code:
+    if category == "flaky" and code:
         return "The quarantine changes more than tests."
-    if commits > 1:
-        return "The fix would bring along commits that the remote lacks."
     return None

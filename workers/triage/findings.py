@@ -1,5 +1,7 @@
 """A finding's moves. Its text is in its gate or its run, and never in its row."""
 
+import json
+
 from django.db.models import QuerySet
 
 from ledger import blobs, gates, records, stories
@@ -10,12 +12,12 @@ from sayso import canonical
 from sayso.actions import Action, GateRequest
 from sayso.moves import OPEN, UNDECIDED
 from sayso.wire import LIVE_RUN
-from workers import journals, posts, results, runs
+from workers import journals, posts, redactions, results, runs
 from workers.models import Finding, Job, Project, Run
-from workers.triage.leads import Lead
+from workers.triage.leads import Lead, source_of
 from workers.triage.terms import AGENT
 
-_NOTES = ("red main", "failing pull request", "bug", "")
+_NOTES = {"checks": "red main", "branch": "red main", "pulls": "pull request", "issues": "bug"}
 
 
 def standing(project: Project) -> QuerySet[Finding]:
@@ -67,7 +69,7 @@ def put(finding: Finding, title: str, *, why: str, detail: str, task: str) -> No
         by=Requester(origin, AGENT, None, project=project),
         origin=origin,
         facts=Facts(
-            note="not fixed" if finding.run_id else _NOTES[finding.rank],
+            note="not fixed" if finding.run_id else _NOTES.get(finding.source, ""),
             context=f"{project} · {finding.source}",
             details={"reason": why, "detail": detail, "task": task, "run": finding.run_id},
         ),
@@ -95,7 +97,10 @@ def follow(run: Run) -> None:
     elif run.state == "done" and not run.graph:
         settle(finding, "dismissed", f"A person took it from run {run.pk}.")
     else:
-        why, task = f"Run {run.pk} ended {run.state}.", blobs.get(run.source).decode()
+        # What a person starts is not held to the paths that are forbidden to an automatic fix.
+        contract = json.loads(redactions.read(run.source) or "{}")
+        contract.pop("protect", None)
+        why, task = f"Run {run.pk} ended {run.state}.", source_of(contract) if contract else ""
         put(finding, run.title, why=why, detail=_diagnosis(run), task=task)
 
 
@@ -114,12 +119,16 @@ def _diagnosis(run: Run) -> str:
 
 
 def keep_defects(run: Run) -> None:
-    """What the last grading of a capped run still held against it."""
-    if (card := results.scorecard(run)) is None:
+    """What was still held against a capped run. One that a finding started goes back by itself."""
+    if Finding.objects.filter(run=run).exists():
         return
-    defects = [(f.evidence, str(f)) for f in card.findings if f.blocks and not f.dismissed]
-    defects = defects or [(mark.text, mark.evidence) for mark in card.failed]
+    defects = []
+    if card := results.scorecard(run):
+        defects = [(f.evidence, str(f)) for f in card.findings if f.blocks and not f.dismissed]
+        defects = defects or [(mark.text, mark.evidence) for mark in card.failed]
+    elif run.nodes.exclude(outcome="passed").filter(attempts__verdicts__passed=False).exists():
+        defects = [(run.title, f"{runs.graph_of(run).goal}\n\n{_diagnosis(run)}")]
     why = f"Run {run.pk} was capped with this unmended. Its work was not pushed."
     for number, (title, detail) in enumerate(defects):
-        title, detail = f"Left by run {run.pk}: {title}", f"{run.title}\n\n{detail}"
-        raise_once(run.project, Lead("runs", f"{run.pk} {number}", title, detail, doubt=why))
+        lead = Lead("runs", f"{run.pk} {number}", f"Left by run {run.pk}: {title}", detail)
+        put_lead(add(run.project, lead), lead, run.project.checks, why)

@@ -3,11 +3,13 @@
 import json
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 from sayso import canonical
 from sayso.text import shorten, visible
 from workers import posts
+from workers.leaks import masked_text
 from workers.models import Project
 from workers.triage.terms import Source, Terms
 
@@ -44,13 +46,13 @@ class Lead:
     def key(self) -> str:
         return canonical.digest(f"{self.source} {visible(self.id)}".encode())
 
-    @property
+    @cached_property
     def heading(self) -> str:
-        return shorten(visible(shorten(self.title, 300)), 300) or self.source
+        return shorten(visible(shorten(masked_text(self.title), 300)), 300) or self.source
 
-    @property
+    @cached_property
     def text(self) -> str:
-        return posts.cut(visible(self.detail.replace("\r\n", "\n")).strip(), 20_000)
+        return posts.cut(visible(masked_text(self.detail).replace("\r\n", "\n")).strip(), 20_000)
 
     def task(self, project: Project, green: list[str], *, automatic: bool = False) -> str:
         """`green` are the project's checks that a fix must keep passing."""
@@ -74,4 +76,8 @@ class Lead:
             contract["then"] = [{"push": {"branch": self.branch, **project.to_github}}]
         elif project.github:
             contract["then"] = [{"pull_request": {"labels": [terms.label]}}]
-        return json.dumps(contract, ensure_ascii=False, indent=2)
+        return source_of(contract)
+
+
+def source_of(contract: dict[str, Any]) -> str:
+    return json.dumps(contract, ensure_ascii=False, indent=2)

@@ -27,7 +27,7 @@ _LASTING = ("commits", "runs", "schedules")
 def request(project: Project, *, actor: str = SAYSO, budget: Budget | None = None) -> Scan:
     """A project has one scan at a time, so asking again finds the same one."""
     with log.writing():
-        scan = Scan.objects.filter(project=project, survey=None).first()
+        scan = Scan.objects.filter(project=project, survey__isnull=True).first()
         if scan is None:
             scan = Scan(state=Job.State.DUE)
             limits = budget.model_dump(exclude_none=True) if budget else {}

@@ -95,7 +95,7 @@ class Sources:
             if (done := self._run(command, fresh=not number)).status == 0:
                 self.green.append(command)
             else:
-                title = f"The default branch fails `{command}`"
+                title = f"The default branch fails “{command}”"
                 yield Lead("checks", command, title, _evidence(done), Rank.RED_MAIN, command)
 
     def _commits(self) -> Iterator[Lead]:
@@ -154,7 +154,7 @@ class Sources:
                     "issues",
                     str(issue.number),
                     f"Issue #{issue.number}: {issue.title}",
-                    leaks.masked_text(issue.body or ""),
+                    issue.body or "",
                     Rank.BUG,
                     doubt=_FROM_GITHUB,
                     labels=issue.label_names,
@@ -166,7 +166,7 @@ class Sources:
             lead = Lead(
                 source.name,
                 "check",
-                f"{source.name}: `{command}` fails",
+                f"{source.name}: “{command}” fails",
                 _evidence(done),
                 signal=command,
                 configured=source,
@@ -186,8 +186,8 @@ class Sources:
             lead = Lead(
                 source.name,
                 item.id,
-                leaks.masked_text(item.title),
-                leaks.masked_text("\n".join([item.detail, *item.paths, *tracked])),
+                item.title,
+                "\n".join([item.detail, *item.paths, *tracked]),
                 signal=signal,
                 configured=source,
             )
