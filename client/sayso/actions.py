@@ -14,6 +14,8 @@ QUESTION_KINDS = frozenset(
     {"escalation", "human_only", "scope", "plan", "conflict", "access", "finding"}
 )
 
+PUSHING_KINDS = ("push", "pull_request")
+
 Kind = Annotated[
     str,
     shaped(

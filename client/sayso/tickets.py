@@ -51,7 +51,10 @@ def read(name: str, text: str) -> TicketIssue | None:
     document = Document(name)
     try:
         document.data = data = json.loads(text)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        if name.lower().endswith(".json") and '"body"' in text and "goal" not in text:
+            why = f"this is not valid JSON: {getattr(error, 'msg', 'it is too large or deep')}."
+            raise document.error_at(getattr(error, "lineno", 1), why) from None
         return None
     if not isinstance(data, dict) or "goal" in data or not {"number", "body"} & data.keys():
         return None

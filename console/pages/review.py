@@ -13,6 +13,7 @@ from ledger import gates, policies, records, reviewers, stories
 from ledger.models import Gate, User
 from ledger.records import Record
 from sayso import matching, sentences
+from sayso.actions import PUSHING_KINDS
 from sayso.entries import Entry
 from sayso.grants import grantable
 from sayso.moves import REMARKS, TURNED_DOWN, UNDECIDED
@@ -118,7 +119,7 @@ class Review(Shown):
         self.verb = (self.run and self.run.verb) or f"Approve {self.action.kind}"
         if self.action.kind == "finding":
             self.verb = "Start a run" if self.action.params.get("task") else "Mark handled"
-        self.may_rework = self.run is not None and self.action.kind == "push"
+        self.may_rework = self.run is not None and self.action.kind in PUSHING_KINDS
 
     @property
     def editable(self) -> list[tuple[str, str]]:

@@ -142,7 +142,7 @@ def test_gates_are_listed_by_state_in_pages_with_a_fixed_number_of_queries(bot, 
 
 def test_the_checkpoint_is_a_signed_note_of_the_whole_log(bot):
     note = bot.get("/ledger/checkpoint").content.decode()
-    assert Checkpoint.open(note, trust.verifier()).size == log.size()
+    assert Checkpoint.open(note, trust.keys().current).size == log.size()
 
 
 def with_params(text):

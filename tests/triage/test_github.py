@@ -101,6 +101,14 @@ def test_a_strangers_issue_runs_nothing_until_its_contract_is_approved(
     assert "for #1." in github.all_issues[2]["body"]
 
 
+def test_a_pull_request_can_be_sent_back(job, github, origin):
+    maker = 'echo "PRICE = 1$SAYSO_ATTEMPT" > app.py'
+    run = job(maker, project={"github": NAME}, then=[{"pull_request": {}}]).run()
+    assert run.reject("Make it twelve", rework=True).waits_at == "pull_request"
+    assert "Make it twelve" in run.prompt("main")
+    assert ("since" in run.gate.facts.details, github.writes) == (True, [])
+
+
 def test_a_report_is_posted_with_no_commit(job, github):
     then = [{"comment": {"issue": github.add_issue("Why?")}}]
     answer = """echo '{"output": {"cause": "Ask @all"}}'"""
@@ -115,6 +123,8 @@ def test_only_the_labels_on_github_route_an_issue():
     assert plan("\ufeff" + saved()).contract.checks[0].run == "grep 2 app.py"
     assert plan(saved(labels=[])).route == "scope"
     assert plan(saved(None, ["bug", "Security"])).route == "human"
+    with pytest.raises(BadInput, match="not valid JSON"):
+        plan(saved()[:-1] + ",}")
     with pytest.raises(BadInput, match="no `labels`"):
         plan('{"number": 1, "title": "x", "body": ""}')
 

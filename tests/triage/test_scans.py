@@ -182,6 +182,16 @@ def test_a_project_has_one_scan_at_a_time(shop, site, client, signed_in):
     assert survey["sources"] == {"checks": "read", "commits": "read"}
 
 
+def test_an_issue_that_gains_the_label_security_reaches_no_agent(shop, github):
+    number, project = github.add_issue("Leak"), shop(github=NAME)
+    scan(project)
+    github.post_labels(number, ["Security"])
+    scan(project)
+    acts.decide(findings.inbox().get().pk)
+    acts.work()
+    assert Run.objects.get().gate.kind == "human_only"
+
+
 def test_a_scan_starts_at_most_five_fixes(shop):
     items = [{"id": f"f{n}", "title": f"Fix {n}"} for n in range(6)]
     project = shop(automatic=True, sources=[listing("lint", *items, category="docs")])

@@ -148,11 +148,15 @@ class Sources:
                 )
 
     def _issues(self) -> Iterator[Lead]:
+        """One that gains a label such as `security` is a new finding, with the new route."""
+        routes = policies.current().policy.all_routes
         for issue in self._github.issues(self._terms.bugs):
+            labels = {name.strip().casefold() for name in issue.label_names}
+            held = sorted(label for label in labels if routes.get(label, "maker") != "maker")
             if issue.number != self._terms.mirror:
                 yield Lead(
                     "issues",
-                    str(issue.number),
+                    " ".join([str(issue.number), *held]),
                     f"Issue #{issue.number}: {issue.title}",
                     issue.body or "",
                     Rank.BUG,
