@@ -13,7 +13,7 @@ from ledger.remarks import written
 from ledger.reviewers import PRESETS, Reviewer, suits_bulk
 from ledger.stories import Moment
 from sayso import canonical
-from sayso.actions import Action, GateRequest
+from sayso.actions import PUSHING_KINDS, Action, GateRequest
 from sayso.errors import BadInput, Forbidden, Refused
 from sayso.grants import NEVER_GRANTED, Given
 from sayso.matching import Match, fits
@@ -59,7 +59,9 @@ def decide(
             _check_approval(story, reviewer, reason, preset, confirmed, bulk)
         elif not reason:
             raise BadInput(f"Write a reason to {decision}. It is sent to the agent.")
-        if rework and not (decision == "reject" and story.ours and story.opened.kind == "push"):
+        if rework and not (
+            decision == "reject" and story.ours and story.opened.kind in PUSHING_KINDS
+        ):
             raise BadInput("Only the rejection of a run's push can send it back for rework.")
         contents = {"reason": (reason or preset).encode()}
         if answer:

@@ -4,6 +4,7 @@ from django.db.models import Q, QuerySet
 
 from ledger import blobs, records
 from ledger.models import Gate
+from sayso.actions import PUSHING_KINDS
 from sayso.moves import REFUSED
 from sayso.wire import Precedent
 from workers.git import GitFailed
@@ -16,7 +17,9 @@ def gates(run: Run) -> QuerySet[Gate]:
     branches = [f"{run.project.name}:{effect.branch}" for effect in run.effects.filter(name="")]
     ours = Gate.objects.filter(state__in=REFUSED, requester__startswith="run:")
     same = Q(summary=run.title) | Q(target__in=branches)
-    return ours.filter(same, project=run.project.name, kind__in=["push", "commit", "escalation"])
+    return ours.filter(
+        same, project=run.project.name, kind__in=[*PUSHING_KINDS, "commit", "escalation"]
+    )
 
 
 def of(run: Run) -> list[Precedent]:
@@ -26,7 +29,8 @@ def of(run: Run) -> list[Precedent]:
 def compare(attempt: Attempt, repository: Quarantine) -> tuple[str, bytes] | None:
     """The latest refused push, and the diff from its commit to this attempt's, in the files that
     either of them changed. None if there is no such push, or the repository has lost its base."""
-    for record in records.load(gates(attempt.node.run).filter(kind="push").order_by("-id")[:1]):
+    pushes = gates(attempt.node.run).filter(kind__in=PUSHING_KINDS)
+    for record in records.load(pushes.order_by("-id")[:1]):
         earlier = Attempt.objects.filter(commit=record.action.params["commit"]).latest("id")
         try:
             repository.receive(blobs.get(earlier.bundle))

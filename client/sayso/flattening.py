@@ -73,17 +73,16 @@ class Flattening:
 
     def _graph(self, draft: Draft | GraphDraft) -> Graph:
         writes = any(contract.writer for contract in self._nodes.values())
-        if not writes and draft.then and "then" in draft.model_fields_set:
+        commits = any(not step.on_issue for step in draft.then)
+        if not writes and commits and "then" in draft.model_fields_set:
             raise self._document.error(("then",), "nothing here writes, so there is no commit")
-        then = [self._resolve(step, ("then", n)) for n, step in enumerate(draft.then) if writes]
+        steps = draft.then if writes or not commits else []
+        then = [self._resolve(step, ("then", n)) for n, step in enumerate(steps)]
         return Graph(title=draft.title, goal=draft.goal, nodes=self._nodes, then=then)
 
     def _resolve(self, step: Step, place: Place) -> Irreversible:
         if step.effect is None:
-            kind = "push" if step.push else "commit"
-            remote = f" on {step.push.remote}" if step.push and step.push.remote else ""
-            text = f"{kind} to {step.branch or 'sayso/<run>'}{remote}"
-            return Irreversible(step=step, kind=kind, text=text)
+            return Irreversible(step=step, kind=step.kind, text=str(step))
         if (found := self._policy.effects.get(step.effect)) is None:
             hint = did_you_mean(step.effect, self._policy.effects)
             raise self._document.error((*place, "effect"), f"the policy has no such effect{hint}")

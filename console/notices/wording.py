@@ -92,7 +92,8 @@ def _body(record: Record, server: str) -> str:
         f"Target: {inert(record.action.target, 200)}",
     ]
     if story.state in UNDECIDED:
-        lines.append(f"It needs {story.terms} by {story.expires_at:%Y-%m-%d %H:%M} UTC.")
+        by = f" by {story.expires_at:%Y-%m-%d %H:%M} UTC" * story.expires
+        lines.append(f"It needs {story.terms}{by}.")
     return "\n".join([*lines, f"{server}/gates/{story.gate}/"])
 
 
