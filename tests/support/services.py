@@ -53,20 +53,27 @@ class Postgres:
         return False
 
 
+def postgres_program(name):
+    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
+    return Path(found[-1]).with_name(name)
+
+
+def initdb(data, *more, **user):
+    options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", *more]
+    command = [postgres_program("initdb"), "--no-sync", *options, data]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **user)
+
+
 @contextmanager
 def postgres(*, durable=False):
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
-    programs = Path(found[-1]).parent
     # PostgreSQL will not start as root.
     user = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory(prefix="sayso-postgres-") as data:
         if user:
             shutil.chown(data, "nobody")
-        options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale"]
-        initdb = [programs / "initdb", "--no-sync", *options, data]
-        subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **user)
+        initdb(data, **user)
         server = Postgres(free_port())
-        command = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-k", data]
+        command = [postgres_program("postgres"), "-D", data, "-h", "127.0.0.1", "-k", data]
         command += ["-p", str(server.port), *([] if durable else ["-F"])]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL, **user) as process:
             try:
