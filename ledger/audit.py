@@ -38,7 +38,8 @@ def lift_alarm(*others: Callable[[], None], reason: str, actor: str) -> None:
 
 
 def _verify_entries() -> None:
-    last, replay = checkpoints.last(), Replay()
+    last = checkpoints.last()
+    replay = Replay(lambda digest: blobs.stored([digest]).get(digest))
     size = log.size()
     for entry, _ in checkpoints.follow(Chain(trust.fresh_keys(), [last] if last else []), size):
         try:
@@ -46,6 +47,4 @@ def _verify_entries() -> None:
         except LedgerBroken as error:
             raise LedgerBroken(f"Entry {entry.index}: {error}") from None
         replay.add(entry)
-    for digest in replay.wants:
-        replay.supply(blobs.stored([digest]))
     replay.finish()

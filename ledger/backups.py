@@ -145,9 +145,10 @@ class Backup:
                 with self._archive.open(name) as member:
                     if hashlib.file_digest(member, "sha256").hexdigest() != digest:  # type: ignore[call-overload]
                         raise LedgerBroken(f"{name} in {file} was altered.")
-            self.checkpoint = verification.check_export(
-                self.manifest, self._ledger(), keys
-            ).checkpoint
+            leaves = (Leaf(**row) for row in self._rows("ledger_entry"))
+            blobs = (Blob(blob=r["digest"], base64=r["content"]) for r in self._rows("ledger_blob"))
+            verified = verification.check_export(self.manifest, leaves, blobs, keys)
+            self.checkpoint = verified.checkpoint
         except (BadZipFile, DamagedStream, EOFError, KeyError, ValueError):
             raise BadInput(f"{file} is damaged, or is not a Sayso backup of format 1.") from None
 
@@ -158,10 +159,6 @@ class Backup:
         if f"{table}.jsonl" in self.manifest.files:
             with self._archive.open(f"{table}.jsonl") as member:
                 yield from map(json.loads, member)
-
-    def _ledger(self) -> Iterator[Leaf | Blob]:
-        yield from (Leaf(**row) for row in self._rows("ledger_entry"))
-        yield from (Blob(blob=r["digest"], base64=r["content"]) for r in self._rows("ledger_blob"))
 
     def load(self, registry: Apps) -> None:
         """Into empty tables, which `registry` describes as they were when it was made."""

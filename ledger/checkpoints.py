@@ -51,14 +51,12 @@ def extend(before: Checkpoint | None) -> Checkpoint:
 def follow(chain: Chain, size: int) -> Iterator[tuple[Entry, str]]:
     """Feed the stored rows to a chain. A worker can insert rows, so a row's hashes and columns
     are believed only once they have been worked out again from its leaf."""
-    for row in log.scan(chain.tree.size, size):
-        entry, hashes = chain.add(force_bytes(row.leaf))
+    for row, entry, hashes in chain.follow(log.scan(chain.tree.size, size), size):
         stored = (row.index, row.type, row.time, row.actor, row.gate or None, row.origin or None)
         told = (entry.index, entry.type, entry.time, entry.actor, entry.gate, entry.origin)
         if stored != told or force_bytes(row.hashes) != b"".join(hashes):
             raise LedgerBroken(f"Entry {entry.index} was altered: it does not match its own row.")
         yield entry, row.leaf
-    chain.finish()
 
 
 def _resume(before: Checkpoint | None, keys: Keyring) -> Chain:

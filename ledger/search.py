@@ -47,7 +47,7 @@ def _strings(value: Any) -> Iterator[str]:
         yield str(value)
 
 
-def _words_of(record: Record) -> set[int]:
+def words_of(record: Record) -> set[int]:
     story, action = record.story, record.action
     said = (record.text(entry, name) for entry in story.entries for name in _SAID)
     head = [action.kind, action.target, record.claims.summary, story.digest[7:], *said]
@@ -69,7 +69,7 @@ def rebuild(record: Record) -> None:
 
 
 def _add(told: Iterable[Record]) -> None:
-    pairs = ((word, int(record.story.gate)) for record in told for word in _words_of(record))
+    pairs = ((word, int(record.story.gate)) for record in told for word in words_of(record))
     while rows := list(islice(pairs, _ROWS)):
         values = ", ".join(["(%s, %s)"] * len(rows))
         statement = (

@@ -1,7 +1,10 @@
 """Checks entries in order against signed checkpoints, online and offline alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import tee
+from typing import Protocol, TypeVar
 
+from sayso import decoding
 from sayso.entries import Entry
 from sayso.errors import LedgerBroken
 from sayso.keyring import Keyring
@@ -9,8 +12,16 @@ from sayso.merkle import Frontier
 from sayso.notes import Checkpoint
 
 
+class HasLeaf(Protocol):
+    @property
+    def leaf(self) -> str: ...
+
+
+Row = TypeVar("Row", bound=HasLeaf)
+
+
 class Chain:
-    """Give it every leaf, in order, then call `finish`. Memory stays O(log n)."""
+    """Memory stays O(log n)."""
 
     def __init__(
         self,
@@ -25,10 +36,18 @@ class Chain:
         self._ahead = sorted(checkpoints, key=lambda checkpoint: -checkpoint.size)
         self._meet_checkpoints()
 
-    def add(self, leaf: bytes) -> tuple[Entry, list[bytes]]:
-        """The entry, and the subtree hashes that it completes."""
+    def follow(self, rows: Iterable[Row], size: int) -> Iterator[tuple[Row, Entry, list[bytes]]]:
+        """Every remaining row, in order, with its entry and the subtree hashes that it completes.
+        `size` is how far they are expected to go."""
+        rows, ahead = tee(rows)
+        leaves = (row.leaf.encode() for row in ahead)
+        for entry in decoding.decode(self._keys, leaves, self.tree.size, size):
+            row = next(rows)
+            yield row, entry, self._add(row.leaf.encode(), entry)
+        self._finish()
+
+    def _add(self, leaf: bytes, entry: Entry) -> list[bytes]:
         index = self.tree.size
-        entry = self._keys.decode(leaf, index)
         if entry.prev != self._prev:
             raise LedgerBroken(
                 f"Entry {max(index - 1, 0)} was altered: it is not the one that entry {index} "
@@ -37,9 +56,9 @@ class Chain:
         hashes = self.tree.append(leaf)
         self._prev = hashes[0].hex()
         self._meet_checkpoints()
-        return entry, hashes
+        return hashes
 
-    def finish(self) -> None:
+    def _finish(self) -> None:
         if self._ahead:
             raise LedgerBroken(
                 f"Entry {self.tree.size} is missing: a signed checkpoint covers "

@@ -80,9 +80,15 @@ def decode(leaf: bytes, index: int, verifier: Verifier) -> Entry:
         raise LedgerBroken(f"Entry {index} is not a well-formed entry of format 1.") from None
     if entry.index != index:
         raise LedgerBroken(f"Entry {index} is missing or moved: entry {entry.index} is there.")
-    signature = fields.pop("signature", None)
-    if (signature or must_be_signed(entry.type, entry.actor)) and not verifier.signed(
-        _CONTEXT + canonical.dumps(fields), signature or ""
+    if (entry.signature or must_be_signed(entry.type, entry.actor)) and not verifier.signed(
+        _CONTEXT + _without(entry.signature, leaf), entry.signature or ""
     ):
         raise LedgerBroken(f"Entry {index} ({entry.type}) is not signed by the ledger's key.")
     return entry
+
+
+def _without(signature: str | None, leaf: bytes) -> bytes:
+    """The canonical form of the other fields. Only two strings follow this one, and in them every
+    quotation mark is escaped."""
+    before, _, after = leaf.rpartition(f'"signature":"{signature}",'.encode())
+    return before + after

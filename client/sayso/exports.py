@@ -36,10 +36,10 @@ class Blob(BaseModel):
     def of(cls, digest: str, content: bytes) -> Self:
         return cls(blob=digest, base64=b64encode(content).decode())
 
-    def open(self) -> dict[str, bytes]:
+    def open(self) -> bytes:
         if canonical.digest(content := unbase64(self.base64)) != self.blob:
             raise LedgerBroken(f"Blob {self.blob} was altered: its content has another digest.")
-        return {self.blob: content}
+        return content
 
 
 class Receipt(Header):

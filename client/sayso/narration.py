@@ -14,8 +14,9 @@ from sayso.verification import Told, Verified
 _PROOFS = {
     "pinned": "signed with a passkey that you pinned",
     "passkey": "signed with a passkey that the ledger lists as theirs",
-    None: "on the server's word, with no passkey",
 }
+_LISTED = 10
+_UNPROVEN = "on the server's word, with no passkey"
 
 
 def summary(result: Verified) -> Iterator[str]:
@@ -26,22 +27,24 @@ def summary(result: Verified) -> Iterator[str]:
     )
     if result.keys.rotations:
         yield f"Its key was changed {count(len(result.keys.rotations), 'time')}."
-    if replay.redemptions:
-        spent = count(len(replay.redemptions), "redemption")
+    counts = replay.counts
+    if counts["redeemed"]:
+        spent = count(counts["redeemed"], "redemption")
         yield f"Replayed the rules: {spent} had what policy required, in time and once."
-    if replay.proofs:
-        pinned = sum(proof == "pinned" for proof in replay.proofs.values())
-        yield f"Checked {count(len(replay.proofs), 'passkey signature')}, {pinned:,} against pins."
-    if replay.before_pins:
-        early = count(len(replay.before_pins), "unsigned approval")
+    if signed := counts["passkey"] + counts["pinned"]:
+        yield f"Checked {count(signed, 'passkey signature')}, {counts['pinned']:,} against pins."
+    if counts["early"]:
+        early = count(counts["early"], "unsigned approval")
         yield f"{early} by pinned people came before their pins."
-    for redemption in replay.redemptions:
-        if redemption.backdated:
-            entry, reached = redemption.entry, f"{redemption.reached:%Y-%m-%d %H:%M}"
-            yield f"Entry {entry.index} is backdated: the ledger had reached {reached} UTC."
+    backdated = [redemption for redemption in replay.redemptions if redemption.backdated]
+    for redemption in backdated[:_LISTED]:
+        entry, reached = redemption.entry, f"{redemption.reached:%Y-%m-%d %H:%M}"
+        yield f"Entry {entry.index} is backdated: the ledger had reached {reached} UTC."
+    if backdated[_LISTED:]:
+        yield f"So are {len(backdated) - _LISTED:,} more, which `sayso audit` lists."
     if result.redacted:
         yield f"An admin has redacted {count(result.redacted, 'blob')}."
-    if unread := sum(redemption.action is None for redemption in replay.redemptions):
+    if unread := counts["unread"]:
         yield (
             f"That hides the actions of {count(unread, 'redemption')}, so those were held to the "
             "terms that their gates record."
@@ -86,7 +89,7 @@ def _lines(entry: Entry, told: Told, replay: Replay) -> Iterator[str]:
         if entry.type == "grant.given":
             yield f"Up to {count(entry.data['uses'], 'time')}, on {text('match')}"
         if entry.type == "grant.given" or entry.data.get("decision") == "approve":
-            yield f"This is {_PROOFS[replay.proofs.get(entry.index)]}."
+            yield f"This is {_PROOFS.get(replay.proofs.get(entry.index) or '', _UNPROVEN)}."
     if entry.type in ("gate.opened", "gate.reassessed"):
         assessed = Assessed.model_validate(entry.data)
         policy = f"the policy in entry {assessed.policy}" if assessed.policy else "no policy"

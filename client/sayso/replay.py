@@ -2,7 +2,7 @@
 approval that claims a passkey, or whose giver is pinned, must be signed by one."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -19,10 +19,12 @@ from sayso.moves import OPEN, REMARKS
 from sayso.pins import Pins
 from sayso.policy import Policy
 from sayso.roster import Roster
+from sayso.shelves import Shelf
 from sayso.story import Story
 
 Model = TypeVar("Model", bound=BaseModel)
-Proof = Literal["pinned", "passkey"]
+Proof = Literal["pinned", "passkey", "early"]
+"""An `early` approval is unsigned, and a pinned person gave it before the time in their pin."""
 
 
 class Redemption(NamedTuple):
@@ -40,46 +42,33 @@ class Redemption(NamedTuple):
         return self.entry.time < self.reached - SKEW
 
 
-class _Due(NamedTuple):
-    """The digests are of what was in force."""
-
-    story: Story
-    entry: Entry
-    policy: str | None
-    roster: str | None
-    reached: datetime
-
-
-class _Signed(NamedTuple):
-    entry: Entry
-    statement: str
-    roster: str | None
-    pinned: bool
-
-
 class Replay:
-    """Give it entries in order, and the blobs that it `wants`, then call `finish`."""
+    """Give it entries in order, then call `finish`. `read` gives a blob, unless it is redacted.
+    Memory does not grow with the entries, but for the redemptions that it is told to `keep`."""
 
-    def __init__(self, pins: Pins | None = None) -> None:
-        self.wants: set[str] = set()
+    def __init__(
+        self,
+        read: Callable[[str], bytes | None],
+        pins: Pins | None = None,
+        keep: Callable[[Redemption], bool] | None = None,
+    ) -> None:
         self.policies: list[Entry] = []
         self.redemptions: list[Redemption] = []
-        self.proofs: dict[int, Proof] = {}
-        """By entry, how far each approval or grant that is signed has been traced."""
-        self.before_pins: list[Entry] = []
-        """Unsigned approvals that pinned people gave before the times in their pins."""
-        self._pins = pins or Pins()
+        """Those that it was told to keep, and any that are backdated."""
+        self.proofs: Shelf[Proof] = Shelf()
+        """By entry, how far each approval or grant has been traced."""
+        self.counts: Counter[Proof | Literal["redeemed", "unread"]] = Counter()
+        self._blob, self._pins, self._keep = read, pins or Pins(), keep
         self._clock = datetime.min.replace(tzinfo=UTC)
         self._in_force: dict[str, str] = {}
         self._given: dict[int, Entry] = {}
-        self._revoked: dict[str | None, int] = {}
-        self._open: dict[str, Story] = {}
+        self._uses: Counter[int] = Counter()
+        self._revoked: set[str | None] = set()
+        self._gates: Shelf[Story | Literal["over"]] = Shelf()
+        self._signatures: Shelf[bool] = Shelf()
         self._stopped = False
-        self._seen: set[str] = set()
-        self._due: list[_Due] = []
-        self._signed: list[_Signed] = []
-        self._contents: dict[str, bytes] = {}
-        self._parsed: dict[tuple[type, str | None], Any] = {}
+        self._parsed: dict[type, tuple[str | None, Any]] = {}
+        self._fault: str | None = None
 
     def add(self, entry: Entry) -> None:
         # An entry cannot slip under a pin by bearing an earlier time than those before it.
@@ -89,111 +78,109 @@ class Replay:
         except KeyError:
             raise LedgerBroken(f"Entry {entry.index} lacks what a {entry.type} holds.") from None
 
+    def finish(self) -> None:
+        """A lack of authority is told last, since a damaged entry or blob would explain it."""
+        if self._fault:
+            raise LedgerBroken(self._fault)
+
     def _add(self, entry: Entry) -> None:
         if entry.type in ("policy.set", "roster.set"):
             name = entry.type.removesuffix(".set")
             self._in_force[name] = entry.blobs[name]
-            self.wants.add(entry.blobs[name])
             self.policies += [entry] * (name == "policy")
         elif entry.type == "grant.given":
             self._given[entry.index] = entry
-            self.wants.add(entry.blobs["match"])
-            self._expect_signature(entry, passkeys.grant_statement(entry.data, entry.blobs))
+            self._trace(entry, passkeys.grant_statement(entry.data, entry.blobs))
         elif entry.type == "grant.revoked":
-            self._revoked.setdefault(entry.origin, entry.index)
+            self._revoked.add(entry.origin)
         elif entry.type in ("agents.stopped", "agents.resumed"):
             self._stopped = entry.type == "agents.stopped"
         elif entry.type == "gate.redeemed" and self._stopped:
             raise LedgerBroken(f"Entry {entry.index} redeems a gate while all agents are stopped.")
-        elif entry.gate and entry.gate not in self._seen:
-            self._seen.add(entry.gate)
-            self._open[entry.gate] = Story(entry)
-        elif entry.gate and entry.type not in REMARKS:
+        elif entry.gate:
             self._move(entry.gate, entry)
 
     def _move(self, gate: str, entry: Entry) -> None:
-        if (story := self._open.get(gate)) is None:
+        if (story := self._gates.get(gate)) is None:
+            self._gates.put(gate, Story(entry))
+            return
+        if entry.type in REMARKS:
+            return
+        if not isinstance(story, Story):
             raise LedgerBroken(f"Entry {entry.index} moves gate {gate}, which was over.")
         story.apply(entry)
         if entry.type == "gate.decided" and entry.data["decision"] == "approve":
             if entry.data.get("passkey") or entry.actor in self._pins.keys:
-                said = passkeys.approval_statement(story.opening, entry.blobs)
-                self._expect_signature(entry, said)
+                self._trace(entry, passkeys.approval_statement(story.opening, entry.blobs))
         elif entry.type == "gate.redeemed":
-            policy, roster = self._in_force.get("policy"), self._in_force.get("roster")
-            self._due.append(_Due(story, entry, policy, roster, self._clock))
-            self.wants.add(story.digest)
-        elif story.state not in OPEN and story.outcome != "unknown":
-            del self._open[gate]
-
-    def _expect_signature(self, entry: Entry, statement: str) -> None:
-        pinned = self._pins.binds(entry.actor, self._clock)
-        if pinned or entry.data.get("passkey"):
-            self._signed.append(_Signed(entry, statement, self._in_force.get("roster"), pinned))
-        elif entry.actor in self._pins.keys:
-            self.before_pins.append(entry)
-
-    def supply(self, contents: Mapping[str, bytes]) -> None:
-        """A redacted blob is simply never supplied."""
-        self._contents |= {d: content for d, content in contents.items() if d in self.wants}
-
-    def finish(self) -> None:
-        spent: set[tuple[str, str]] = set()
-        for signed in self._signed:
             try:
-                self._check_signature(signed, spent)
-            except (ValueError, KeyError) as error:
-                raise LedgerBroken(
-                    f"Entry {signed.entry.index} is not an approval by "
-                    f"{signed.entry.actor.removeprefix('user:')}: {error}."
-                ) from None
-        uses: Counter[int] = Counter()
-        for due in self._due:
-            try:
-                self._check_redemption(due, uses)
+                self._check_redemption(story, entry)
             except (Refused, ValueError, KeyError) as error:
-                raise LedgerBroken(
-                    f"Entry {due.entry.index} redeems gate {due.story.gate} "
-                    f"without authority. {error}"
-                ) from None
+                self._note(f"Entry {entry.index} redeems gate {gate} without authority. {error}")
+        goes_on = story.state in OPEN or (story.redeemed and story.outcome in (None, "unknown"))
+        self._gates.put(gate, story if goes_on else "over")
 
-    def _check_signature(self, signed: _Signed, spent: set[tuple[str, str]]) -> None:
-        entry, statement, roster, pinned = signed
-        enrolled = self._read(Roster, roster).passkeys.get(entry.actor, [])
+    def _trace(self, entry: Entry, statement: str) -> None:
+        pinned = self._pins.binds(entry.actor, self._clock)
+        proof: Proof = "early"
+        if pinned or entry.data.get("passkey"):
+            try:
+                proof = self._check_signature(entry, statement, pinned)
+            except (ValueError, KeyError) as error:
+                person = entry.actor.removeprefix("user:")
+                self._note(f"Entry {entry.index} is not an approval by {person}: {error}.")
+                return
+        elif entry.actor not in self._pins.keys:
+            return
+        self.proofs.put(entry.index, proof)
+        self.counts[proof] += 1
+
+    def _note(self, fault: str) -> None:
+        self._fault = self._fault or fault
+
+    def _check_signature(self, entry: Entry, statement: str, pinned: bool) -> Proof:
+        enrolled = self._read(Roster, "roster").passkeys.get(entry.actor, [])
         by_pin = passkeys.signer_of(entry, statement, self._pins.keys.get(entry.actor, []))
         if pinned and not by_pin:
             raise ValueError("no passkey that you pinned signed it")
         if not passkeys.signer_of(entry, statement, enrolled):
             raise ValueError("no passkey of theirs signed it")
-        if (use := (entry.data["passkey"]["nonce"], statement)) in spent:
+        if self._signatures.get(use := f"{statement} {entry.data['passkey']['nonce']}"):
             raise ValueError("its signature was used before")
-        spent.add(use)
-        self.proofs[entry.index] = "pinned" if by_pin else "passkey"
+        self._signatures.put(use, True)
+        return "pinned" if by_pin else "passkey"
 
-    def _check_redemption(self, due: _Due, uses: Counter[int]) -> None:
-        story, entry, policy, roster, reached = due
-        text = self._contents.get(story.digest)
+    def _check_redemption(self, story: Story, entry: Entry) -> None:
+        text = self._blob(story.digest)
         action = None if text is None else Action.model_validate_json(text)
-        grants = {
-            index: self._grant(self._given[index], entry, uses[index])
-            for index in (granted.grant for granted in story.granted.values())
-            if index in self._given and index < entry.index
-        }
-        in_force = self._read(Policy, policy), self._read(Roster, roster)
+        cited = {granted.grant for granted in story.granted.values()}
+        grants = {index: self._grant(index) for index in cited & self._given.keys()}
+        in_force = self._read(Policy, "policy"), self._read(Roster, "roster")
         authority = Authority(story, action, *in_force, grants, entry.time)
-        if self._pins.keys and entry.time < reached - SKEW:
+        if self._pins.keys and entry.time < self._clock - SKEW:
             # Whoever pins does not take the server's word, and that goes for the time as well.
-            replace(authority, now=reached - SKEW).authorise()
-        uses.update(authority.authorise())
+            replace(authority, now=self._clock - SKEW).authorise()
+        self._uses.update(authority.authorise())
         counted = {person: authority.source(person) for person in authority.approvals}
-        self.redemptions.append(Redemption(story, entry, action, counted, reached))
+        redemption = Redemption(story, entry, action, counted, self._clock)
+        self.counts["redeemed"] += 1
+        self.counts["unread"] += action is None
+        if redemption.backdated or (self._keep and self._keep(redemption)):
+            self.redemptions.append(redemption)
 
-    def _grant(self, given: Entry, at: Entry, used: int) -> Grant:
-        revoked = self._revoked.get(f"grant:{given.index}", at.index) < at.index
-        return Grant.of(given, self._contents[given.blobs["match"]], used=used, revoked=revoked)
+    def _grant(self, index: int) -> Grant:
+        given, revoked = self._given[index], f"grant:{index}" in self._revoked
+        match = self._needed(given.blobs["match"])
+        return Grant.of(given, match, used=self._uses[index], revoked=revoked)
 
-    def _read(self, model: type[Model], digest: str | None) -> Model:
-        if (model, digest) not in self._parsed:
-            text = self._contents[digest] if digest else b"{}"
-            self._parsed[model, digest] = model.model_validate_json(text)
-        return self._parsed[model, digest]  # type: ignore[no-any-return]
+    def _read(self, model: type[Model], name: str) -> Model:
+        digest = self._in_force.get(name)
+        if model not in self._parsed or self._parsed[model][0] != digest:
+            text = self._needed(digest) if digest else b"{}"
+            self._parsed[model] = digest, model.model_validate_json(text)
+        return self._parsed[model][1]  # type: ignore[no-any-return]
+
+    def _needed(self, digest: str) -> bytes:
+        if (content := self._blob(digest)) is None:
+            raise ValueError(f"The blob {digest} is not there.")
+        return content

@@ -2,14 +2,15 @@ import json
 
 import pytest
 
-from ledger import audit, checkpoints, exports, log, signing, stories, trust
+from ledger import audit, checkpoints, exports, gates, log, signing, stories, trust
 from ledger.gates import Requester
 from ledger.models import Entry
-from sayso import canonical, merkle
+from sayso import canonical, decoding, merkle
 from sayso.errors import LedgerBroken
 from sayso.moves import Assessed, Redeemed
 from sayso.notes import Checkpoint, Signer
 from sayso.rules import Terms
+from sayso.shelves import Shelf
 from tests.support.acts import MAIL, ask, decide, redeem, set_policy
 from tests.support.files import verify
 
@@ -170,6 +171,25 @@ def test_tampering_with_an_export_is_found_and_named(damage, message):
     damage(lines)
     with pytest.raises(LedgerBroken, match=message):
         verify(lines)
+
+
+@pytest.mark.sqlite
+def test_a_long_export_is_checked_by_several_processes_and_from_the_disk(monkeypatch):
+    monkeypatch.setattr(decoding, "WORTH_SHARING", 0)
+    monkeypatch.setattr(decoding, "_BATCH", 2)
+    monkeypatch.setattr(Shelf.__init__, "__defaults__", (0,))
+    signing.rotate(actor="operator")
+    gates.report_outcome(1, "succeeded", "", actor="agent:bot")
+    lines = list(exports.export())
+    assert verify(lines).replay.counts["redeemed"] == 1
+    lines[DECIDED + 1] = lines[DECIDED + 1].replace("user:ben", "user:ana")
+    with pytest.raises(LedgerBroken, match=f"Entry {DECIDED} .* not signed"):
+        verify(lines)
+
+
+def test_an_export_can_come_through_a_pipe(site):
+    key, export = str(trust.keys().current), "".join(exports.export())
+    assert "1 redemption" in site.sayso("verify", "/dev/stdin", "--key", key, stdin=export).stdout
 
 
 def test_an_export_must_be_signed_by_the_key_that_the_auditor_holds():

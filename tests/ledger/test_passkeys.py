@@ -40,13 +40,18 @@ def forge(gate, **fields):
         )
 
 
+def proofs(file, pins):
+    counts = files.verify(file, pins=pins()).replay.counts
+    return {proof: counts[proof] for proof in ("pinned", "passkey", "early") if counts[proof]}
+
+
 def test_whoever_has_a_passkey_signs_each_approval(key, pins, verified):
     gate = ask()
     with pytest.raises(PasskeyNeeded):
         decide(gate)
     key.does(decide, gate, reason="Fine"), redeem(gate)
     for file in (files.receipt(gate), files.export()):
-        assert list(files.verify(file, pins=pins()).replay.proofs.values()) == ["pinned"]
+        assert proofs(file, pins) == {"pinned": 1}
     assert decide(ask(), "reject", reason="A no needs no signature").state == "rejected"
 
 
@@ -120,7 +125,12 @@ def test_approvals_from_before_a_pin_are_counted_aloud_and_no_later_one_passes_f
     decide(old := ask(key="a")), redeem(old)
     later(hours=1)
     SoftKey().enrol("ben")
-    assert files.verify(files.export(), pins=pins()).replay.before_pins[0].gate == str(old)
+    assert (
+        files.verify(files.export(), pins=pins()).replay.proofs.get(
+            stories.load(old).approvals["user:ben"].index
+        )
+        == "early"
+    )
     with pytest.raises(LedgerBroken, match="dated earlier"):
         files.verify(files.receipt(old), pins=pins())
     later(minutes=-30)
@@ -144,7 +154,7 @@ def test_a_grant_is_signed_too_and_one_that_was_not_ends(site, pins, verified):
     acts.rule("effect: ask, passkey: true")
     SoftKey().enrol("ben").does(acts.grant)
     redeem(gate := ask())
-    assert list(files.verify(files.receipt(gate), pins=pins()).replay.proofs.values()) == ["pinned"]
+    assert proofs(files.receipt(gate), pins) == {"pinned": 1}
 
 
 def test_changing_passkeys_takes_one_and_losing_them_is_loud(key, signed_in, pins, verified):

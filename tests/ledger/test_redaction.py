@@ -50,7 +50,8 @@ def test_no_copy_survives_and_every_proof_still_holds(site, signed_in):
     for page in [*pages, "/ledger/entries/"]:
         assert "edacted" in text(ana.get(page))
     assert files.verify(files.export(), since=head).redacted == 4
-    [redemption] = files.verify(files.receipt(gate)).replay.redemptions
+    assert files.verify(files.receipt(gate)).replay.counts["unread"] == 1
+    [redemption] = files.verify(files.export()).replay.redemptions
     assert (redemption.action, list(redemption.approvals)) == (None, ["user:ben"])
     files.verify(earlier)
 

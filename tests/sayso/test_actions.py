@@ -1,7 +1,8 @@
 from hashlib import sha256
 
 import pytest
-from hypothesis import given
+import rfc8785
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sayso import canonical
@@ -48,3 +49,16 @@ def test_hidden_characters_are_made_visible(hidden):
 
 def test_ordinary_text_is_left_alone():
     assert visible("Zoë paid €5\tfor 茶 🍵\n") == "Zoë paid €5\tfor 茶 🍵\n"
+
+
+_TEXT = st.text('az"\\/\b\0\x1f\x7fé\u2028\ue000\U0001f600', max_size=4)
+_ATOMS = (
+    st.none() | st.booleans() | st.integers(1 - 2**53, 2**53 - 1) | st.floats(-1e15, 1e15) | _TEXT
+)
+
+
+@given(st.recursive(_ATOMS, lambda inner: st.lists(inner) | st.dictionaries(_TEXT, inner)))
+@example({"\ue000": 1, "\U0001f600": 2})
+@example([1.0, 1e-7, {"b": "".join(map(chr, range(256))), "a": (True, None), "B": 0}])
+def test_the_canonical_form_is_that_of_the_reference_library(value):
+    assert canonical.dumps(value) == rfc8785.dumps(value)

@@ -8,7 +8,8 @@ from sayso import verification
 
 def verify(lines, since=None, verifier=None, pins=None):
     file = io.BytesIO("".join(lines).encode())
-    return verification.verify(file, verifier or trust.keys().current, since and since.note, pins)
+    verifier = verifier or trust.keys().current
+    return verification.verify(file, verifier, since and since.note, pins, keep=lambda _: True)
 
 
 def receipt(gate):

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -52,6 +53,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     verify.add_trust(parser, key_required=False)
 
 
+def _is_similar(options: Namespace, redemption: Redemption) -> bool:
+    """One whose target is redacted may be, so it is held to the same standard."""
+    action = redemption.action
+    kind = action.kind if action else redemption.story.opened.kind
+    return fits(kind, [options.kind]) and (not action or fits(action.target, [options.target]))
+
+
 class Audit:
     def __init__(self, options: Namespace, replay: Replay) -> None:
         self._options, self._replay = options, replay
@@ -59,7 +67,7 @@ class Audit:
         self._last = options.last.last if options.last else datetime.max.replace(tzinfo=UTC)
         if self._first > self._last:
             raise BadInput("--from is after --to.")
-        self._similar = [r for r in replay.redemptions if self._is_similar(r)]
+        self._similar = [r for r in replay.redemptions if _is_similar(options, r)]
         self.audited = [
             r
             for r in self._similar
@@ -71,12 +79,6 @@ class Audit:
     def short(self) -> list[Redemption]:
         needed = self._options.approvals
         return [r for r in self.audited if r.backdated or len(self._counted(r)) < needed]
-
-    def _is_similar(self, redemption: Redemption) -> bool:
-        """One whose target is redacted may be, so it is held to the same standard."""
-        action, options = redemption.action, self._options
-        kind = action.kind if action else redemption.story.opened.kind
-        return fits(kind, [options.kind]) and (not action or fits(action.target, [options.target]))
 
     def _counted(self, redemption: Redemption) -> list[str]:
         """With pins, only what a pinned passkey signed. No grant, if the action is redacted."""
@@ -122,7 +124,7 @@ class Audit:
 
 def handle(options: Namespace) -> int:
     rows = outside.read(options.against) if options.against else None
-    result, lines = verify.check(options)
+    result, lines = verify.check(options, partial(_is_similar, options))
     if result.told:
         raise BadInput("That is one gate's receipt. An audit needs an export.")
     if options.key is None:

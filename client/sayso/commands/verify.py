@@ -1,10 +1,12 @@
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
 
 from sayso import narration, verification
 from sayso.documents import read_text
 from sayso.notes import Checkpoint, Verifier
 from sayso.pins import Pins
+from sayso.replay import Redemption
 from sayso.text import count, visible
 
 
@@ -36,13 +38,15 @@ def read_note(path: Path) -> str:
     return "\n".join(read_text(path).splitlines()) + "\n"
 
 
-def check(options: Namespace) -> tuple[verification.Verified, list[str]]:
+def check(
+    options: Namespace, keep: Callable[[Redemption], bool] | None = None
+) -> tuple[verification.Verified, list[str]]:
     """The file, verified, and the lines that say so."""
     verifier = None if options.key is None else Verifier.parse(options.key)
     since = options.since and read_note(options.since)
     pins = options.passkeys and Pins.read(options.passkeys)
     with options.file.open("rb") as file:
-        result = verification.verify(file, verifier, since, pins)
+        result = verification.verify(file, verifier, since, pins, keep)
     lines = list(narration.summary(result))
     if since:
         size = count(Checkpoint.size_in(since), "entry", "entries")
