@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -26,13 +27,29 @@ committed = Signal()
 
 _ADVISORY_LOCK = 0x5A1750
 _BATCH = 2000
-_HEAD = f"SELECT idx, hashes, {trust.ROTATIONS} FROM ledger_entry ORDER BY idx DESC LIMIT 1"
+_LAST = "(SELECT MAX(idx) FROM ledger_entry WHERE type = %s)"
+# Nearly every move asks for the latest of these, so they come with the head, in one statement.
+_IN_FORCE = ("policy.set", "roster.set", "agents.stopped", "agents.resumed", "grant.given")
+_HEAD = f"""SELECT idx, leaf, type, hashes, {trust.ROTATIONS} FROM ledger_entry WHERE idx IN (
+    (SELECT MAX(idx) FROM ledger_entry), {", ".join(_LAST % f"'{type}'" for type in _IN_FORCE)}
+) ORDER BY idx"""
 # Threads queue here, since SQLite's own wait for a writer sleeps in growing steps.
 _writer = threading.Lock()
 
 
+@dataclass
+class _Head:
+    """Nobody else can append during a transaction, so it reads this once."""
+
+    size: int
+    hash: bytes
+    rotations: int
+    latest: dict[str, tuple[int, str]]
+
+
 class _Transaction(threading.local):
     entries: list[Entry] | None = None
+    head: _Head | None = None
 
 
 _current = _Transaction()
@@ -61,7 +78,7 @@ def writing() -> Iterator[None]:
             if appended:
                 wake.on_commit()
     finally:
-        _current.entries = None
+        _current.entries = _current.head = None
     if appended:
         committed.send_robust(None, entries=appended)
 
@@ -78,13 +95,11 @@ def append(
 ) -> Entry:
     if _current.entries is None:
         raise RuntimeError("append() must be called inside writing()")
-    head = sql.rows(_HEAD)
-    index, before, rotations = (
-        (head[0][0] + 1, bytes(head[0][1]), head[0][2]) if head else (0, b"", 0)
-    )
+    head = _head()
+    index = head.size
     fields = {
         "index": index,
-        "prev": before[:32].hex(),
+        "prev": head.hash.hex(),
         "time": entries.timestamp(time or timezone.now()),
         "type": type,
         "actor": actor,
@@ -93,18 +108,28 @@ def append(
         "data": data.model_dump(mode="json") if isinstance(data, BaseModel) else data,
         "blobs": blob_store.put(blobs or {}),
     }
-    signer = (
-        _signers[-1](trust.keys(rotations).current) if entries.must_be_signed(type, actor) else None
-    )
+    signed = entries.must_be_signed(type, actor)
+    signer = _signers[-1](trust.keys(head.rotations).current) if signed else None
     entry, leaf = entries.encode(fields, signer)
     # Only the subtrees that this leaf completes are read: one for each trailing 1 of its index.
     levels = range((~index & (index + 1)).bit_length() - 1)
     further = read_hashes([Subtree(level, index - (1 << level)) for level in reversed(levels[1:])])
-    hashes = b"".join(Frontier(index, [*further, before[:32]]).append(leaf))
+    hashes = b"".join(Frontier(index, [*further, head.hash]).append(leaf))
     row = {"idx": index, "leaf": leaf.decode(), "hashes": hashes, "type": type, "time": entry.time}
     sql.insert("ledger_entry", row | {"actor": actor, "gate": gate or "", "origin": origin or ""})
     _current.entries.append(entry)
+    head.size, head.hash, head.latest[type] = index + 1, hashes[:32], (index, leaf.decode())
+    head.rotations += type == "key.rotated"
     return entry
+
+
+def _head() -> _Head:
+    if _current.head is None:
+        rows = sql.rows(_HEAD)
+        index, _, _, hashes, rotations = rows[-1] if rows else (-1, "", "", b"", 0)
+        latest = {type: (index, leaf) for index, leaf, type, *_ in rows}
+        _current.head = _Head(index + 1, bytes(hashes[:32]), rotations, latest)
+    return _current.head
 
 
 def read_hashes(subtrees: Sequence[Subtree]) -> list[bytes]:
@@ -133,8 +158,12 @@ def of_gates(gates: Sequence[str]) -> list[Entry]:
 
 
 def latest(*types: str) -> Entry | None:
-    where = f"type IN ({sql.places(types)}) ORDER BY idx DESC LIMIT 1"
-    for entry in _checked(sql.rows(f"SELECT idx, leaf FROM ledger_entry WHERE {where}", *types)):
+    if _current.entries is not None and {*types} <= {*_IN_FORCE}:
+        rows = [row for type in types if (row := _head().latest.get(type))]
+    else:
+        where = f"idx IN ({', '.join([_LAST] * len(types))})"
+        rows = sql.rows(f"SELECT idx, leaf FROM ledger_entry WHERE {where}", *types)
+    for entry in _checked(sorted(rows)[-1:]):
         if entry.type not in types:
             raise LedgerBroken(f"Entry {entry.index} is filed under a type that is not its own.")
         return entry
@@ -146,6 +175,8 @@ def of_type(*types: str) -> list[Entry]:
 
 
 def since(type: str, moment: datetime) -> list[Entry]:
+    if latest(type) is None:
+        return []
     where = "type = %s AND time > %s ORDER BY idx"
     return _checked(sql.rows(f"SELECT idx, leaf FROM ledger_entry WHERE {where}", type, moment))
 

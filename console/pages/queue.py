@@ -47,7 +47,7 @@ def screen(
         gate_id = listing.after(after)
     shown = gate_id or (rows[0].pk if rows and after is None else None)
     counted = (view for view in listing.views if view.name not in ("decided", "inbox-settled"))
-    counts = {view.name: listing.narrow(view.gates).count() for view in counted}
+    counts = {view.name: listing.narrow(view.gates(user)).count() for view in counted}
     context = {
         "section": "inbox" if listing.inbox else "queue",
         "scans": _last_scans() if listing.inbox else [],

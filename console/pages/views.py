@@ -1,6 +1,8 @@
 """Which gates the queue lists: a view, narrowed by the filters in the address."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import urlencode
 
 from django.db.models import Q, QuerySet
@@ -20,83 +22,94 @@ FILTERS = ("q", "kind", "agent", "team", "project", "risk", "rule")
 class View:
     name: str
     title: str
-    gates: QuerySet[Gate]
+    gates: Callable[[User], QuerySet[Gate]]
     empty: str
     help: str
 
 
-def _views(user: User) -> list[View]:
-    """Open gates come oldest first, and settled ones latest first."""
-    oldest = Gate.objects.exclude(kind="finding").order_by("id")
-    arriving = (
-        "Gates appear here as agents ask. Start a run with `sayso run issue.md`, "
-        "or have an agent post to `/api/v1/gates`."
-    )
-    mine = reviewers.waiting_for(user).order_by("id")
-    return [
-        *[View("mine", "Needs me", mine, "Nothing needs you.", arriving)] * user.may_decide,
-        View("team", "Team", oldest.filter(state="pending"), "No gate is waiting.", arriving),
-        View(
-            "deferred",
-            "Deferred",
-            oldest.filter(state="deferred"),
-            "Nothing is deferred.",
-            "Press `d` on a gate to put it off. It comes back by itself, before it expires.",
-        ),
-        View(
-            "decided",
-            "Decided",
-            Gate.objects.exclude(state__in=UNDECIDED).order_by("-changed_at"),
-            "Nothing has been decided yet.",
-            "Every gate that is approved, rejected, withdrawn or expired stays here.",
-        ),
-        View(
-            "follow",
-            "Follow up",
-            oldest.filter(follow_up=True),
-            "Nothing to follow up.",
-            "Unused approvals, unknown outcomes and quorums that cannot be met come here.",
-        ),
-    ]
+def _oldest(**only: object) -> QuerySet[Gate]:
+    """Open gates come oldest first."""
+    return Gate.objects.filter(**only).exclude(kind="finding").order_by("id")
 
 
-def _inbox_views() -> list[View]:
-    settled = Gate.objects.filter(kind="finding").exclude(state__in=UNDECIDED)
-    return [
-        View(
-            "inbox",
-            "Open",
-            findings.inbox().filter(state="pending"),
-            "The inbox is empty.",
-            "Findings appear here after a scan. Run `sayso triage`, or add a `sayso schedule`.",
-        ),
-        View(
-            "inbox-deferred",
-            "Deferred",
-            findings.inbox().filter(state="deferred"),
-            "No finding is deferred.",
-            "Press `d` on a finding to put it off. It comes back by itself.",
-        ),
-        View(
-            "inbox-settled",
-            "Settled",
-            settled.order_by("-changed_at"),
-            "No finding has been settled yet.",
-            "Those that were started or dismissed, or whose cause has gone, stay here.",
-        ),
-    ]
+def _settled(**only: object) -> QuerySet[Gate]:
+    return Gate.objects.filter(**only).exclude(state__in=UNDECIDED).order_by("-changed_at")
+
+
+_ARRIVING = (
+    "Gates appear here as agents ask. Start a run with `sayso run issue.md`, "
+    "or have an agent post to `/api/v1/gates`."
+)
+_MINE = View(
+    "mine",
+    "Needs me",
+    lambda user: reviewers.waiting_for(user).order_by("id"),
+    "Nothing needs you.",
+    _ARRIVING,
+)
+_QUEUE = [
+    View("team", "Team", lambda _: _oldest(state="pending"), "No gate is waiting.", _ARRIVING),
+    View(
+        "deferred",
+        "Deferred",
+        lambda _: _oldest(state="deferred"),
+        "Nothing is deferred.",
+        "Press `d` on a gate to put it off. It comes back by itself, before it expires.",
+    ),
+    View(
+        "decided",
+        "Decided",
+        lambda _: _settled(),
+        "Nothing has been decided yet.",
+        "Every gate that is approved, rejected, withdrawn or expired stays here.",
+    ),
+    View(
+        "follow",
+        "Follow up",
+        lambda _: _oldest(follow_up=True),
+        "Nothing to follow up.",
+        "Unused approvals, unknown outcomes and quorums that cannot be met come here.",
+    ),
+]
+_INBOX = [
+    View(
+        "inbox",
+        "Open",
+        lambda _: findings.inbox().filter(state="pending"),
+        "The inbox is empty.",
+        "Findings appear here after a scan. Run `sayso triage`, or add a `sayso schedule`.",
+    ),
+    View(
+        "inbox-deferred",
+        "Deferred",
+        lambda _: findings.inbox().filter(state="deferred"),
+        "No finding is deferred.",
+        "Press `d` on a finding to put it off. It comes back by itself.",
+    ),
+    View(
+        "inbox-settled",
+        "Settled",
+        lambda _: _settled(kind="finding"),
+        "No finding has been settled yet.",
+        "Those that were started or dismissed, or whose cause has gone, stay here.",
+    ),
+]
 
 
 class Listing:
     def __init__(self, request: HttpRequest, user: User) -> None:
         self.inbox = request.path == "/inbox/" or request.GET.get("view", "").startswith("inbox")
-        self.views = _inbox_views() if self.inbox else _views(user)
+        self.views = _INBOX if self.inbox else [_MINE] * user.may_decide + _QUEUE
         self.view = next(
             (v for v in self.views if v.name == request.GET.get("view")), self.views[0]
         )
         self.start = paging.number(request, "start") or 0
         self.filters = paging.filters(request, FILTERS)
-        self.gates = self.narrow(self.view.gates)
+        self._user = user
+
+    @cached_property
+    def gates(self) -> QuerySet[Gate]:
+        return self.narrow(self.view.gates(self._user))
 
     def after(self, gate: int) -> int | None:
         """The gate to show next, once that one is settled."""
