@@ -66,8 +66,7 @@ def assess(policy: Policy, asked: Asked) -> Terms:
     """Deny wins; otherwise the first match; no match means ask. A rule that cannot read a value may
     or may not match, so the action gets the strictest of the terms that it might have had."""
     action = asked.action
-    protected = action.kind == "push" and touches_protected_branch(action, policy)
-    risk: Risk = "high" if action.kind in HIGH_RISK or protected else "routine"
+    risk: Risk = "high" if action.kind in HIGH_RISK or _drastic_push(action, policy) else "routine"
     matching = [
         terms_of(rule, risk, unread)
         for rule in policy.rules
@@ -89,6 +88,12 @@ def _unread(rule: Rule, asked: Asked) -> list[str] | None:
         push = Action(kind="push", target=asked.action.target, params=asked.action.params)
         return rule.match.unread(asked._replace(action=push))
     return unread
+
+
+def _drastic_push(action: Action, policy: Policy) -> bool:
+    """One that is forced, that deletes its branch, or that goes to a protected one."""
+    destroys = action.params.get("force") or action.params.get("commit", "") is None
+    return action.kind == "push" and bool(destroys or touches_protected_branch(action, policy))
 
 
 def touches_protected_branch(action: Action, policy: Policy) -> bool:

@@ -143,7 +143,7 @@ class Review(Shown):
         folder, slash, _ = self.action.target[:200].rpartition("/")
         target = f"{folder}/*" if slash else self.action.target[:200]
         asked = {"agent": self.story.opened.agent, "kind": self.action.kind, "target": target}
-        if "argv" in self.action.params:
-            line = {"argv": matching.value_of(self.action.params, "argv")}
-            asked["params"] = json.dumps(line, ensure_ascii=False)[:1000]
+        params = self.action.params
+        if held := {n: matching.value_of(params, n) for n in ("argv", "remote") if n in params}:
+            asked["params"] = json.dumps(held, ensure_ascii=False)[:1000]
         return urlencode(asked)

@@ -165,10 +165,11 @@ def test_a_grant_covers_pushes_to_its_branches_and_never_one_to_main(
     repository.git("switch", "-c", "agent/docs")
     acts.grant(agent=console.agent, kind="push", target=["shop:agent/*", "shop:main"])
     assert push("-u origin HEAD") == "allow"
+    assert push("origin --force agent/docs") == push("origin :agent/docs") == "deny"
     assert push("origin agent/docs HEAD:main") == "deny"
     repository.git("config", "remote.origin.push", "HEAD:refs/heads/main")
     assert push("") == "deny"
-    assert [state for state, _ in console.states()] == ["redeemed", *["pending"] * 3]
+    assert [state for state, _ in console.states()] == ["redeemed", *["pending"] * 5]
 
 
 def test_policy_answers_without_a_person(console, hook):
