@@ -24,7 +24,7 @@ class Act(ABC):
         result = run.nodes.get(name=runs.graph_of(run).result)
         if (attempt := result.attempts.filter(state="passed").last()) is None:
             raise SaysoError("The run has no result to act on.")
-        self._attempt = attempt
+        self._attempt, self._taken_over = attempt, False
 
     @abstractmethod
     def ask(self) -> None: ...
@@ -35,6 +35,11 @@ class Act(ABC):
     @abstractmethod
     def conclude(self, record: Record, trouble: str) -> None:
         """After it failed or was cut off. It is never tried again under the same approval."""
+
+    def take_over(self, record: Record) -> None:
+        """From a worker that redeemed the approval, and whose lease has run out."""
+        self._taken_over = True
+        self.conclude(record, f"The worker stopped before the {self._effect.kind} was finished.")
 
     def _put(self, action: Action, details: dict[str, Any]) -> None:
         effect, attempt, node = self._effect, self._attempt, self._attempt.node
@@ -68,6 +73,10 @@ class Act(ABC):
 
     def _report(self, status: Outcome, detail: str, base: str | None = None) -> None:
         effect = self._effect
+        if status == "failed" and self._taken_over and not base:
+            # No lease binds a remote, and `failed` is final.
+            status = "unknown"
+            detail += " It could still arrive, if that worker or its request is only slow."
         with self._lease.writing(release=True):
             gates.report_outcome(str(effect.gate_id), status, detail, actor=effect.run.actor)
             if status == "succeeded":

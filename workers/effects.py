@@ -23,7 +23,7 @@ def work(lease: Lease[Effect], root: Path) -> None:
         return
     record = records.of(gates.present(effect.gate_id))
     if record.story.state == "redeemed":
-        deed.conclude(record, f"The worker stopped before the {effect.kind} was finished.")
+        deed.take_over(record)
     else:
         deed.perform(record)
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, InternalError, OperationalError
 
 from sayso.errors import LedgerBroken, SaysoError
 from sayso.text import visible
@@ -41,7 +41,7 @@ def _do(
             with scratch.directory(leases.name(lease.job)) as root:
                 work(lease, root)
             return
-        except (LeaseLost, LedgerBroken, InterfaceError, OperationalError):
+        except (LeaseLost, LedgerBroken, InterfaceError, InternalError, OperationalError):
             # Nothing can be recorded now. The lease runs out, and the sweep finds the job again.
             raise
         except (SaysoError, OSError) as error:

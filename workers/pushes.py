@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from ledger import gates, records
+from ledger.models import Gate
 from ledger.records import Record
 from sayso.actions import Action
 from workers import engine, questions, rejections, runs
@@ -58,6 +60,7 @@ class Push(Deed):
             if objection:
                 runs.end(effect.run, "stopped", objection)
             elif landed:
+                self._note_late_arrival()
                 effect.move(Job.State.DONE)
             elif diverged:
                 why = f"{effect.branch} moved during the run, and Sayso never overwrites a branch."
@@ -67,6 +70,17 @@ class Push(Deed):
                     details["since"] = runs.keep_comparison(effect.run, *since)
                 self._put(self._action(tip), details)
             engine.advance(effect.run_id)
+
+    def _note_late_arrival(self) -> None:
+        """The last push of this commit whose outcome was unknown has one now."""
+        actor, action = self._effect.run.actor, self._action(None)
+        doubtful = Gate.objects.filter(
+            requester=actor, origin=actor, kind=action.kind, target=action.target, outcome="unknown"
+        )
+        for record in records.load(doubtful.order_by("-id")[:1]):
+            if record.action.params["commit"] == self._commit:
+                detail = f"{self._commit} is on {self._effect.branch}."
+                gates.report_outcome(record.story.gate, "succeeded", detail, actor=actor)
 
     def perform(self, record: Record) -> None:
         branch, expected = self._effect.branch, record.action.params["expected"]

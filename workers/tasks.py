@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from celery.signals import worker_init
 from django.conf import settings
 from django.db import connection
 from django.db.models import QuerySet
 
+from ledger import stalls
 from workers import broker, engine, jobs, leases
 from workers.models import JOBS
 
 # The pool has more threads than this, so an approved push never queues behind long attempts.
 _attempt_slots = threading.BoundedSemaphore(settings.SAYSO_CONCURRENCY)
+worker_init.connect(stalls.limit)
 
 
 @broker.app.task(name="advance")

@@ -34,7 +34,7 @@ def contract(title, shape):
 
     then = [{"push": {"branch": f"work/{title}"}}, {"effect": "ship"}]
     if shape != "graph":
-        return {"title": title, **node("task"), "then": then}
+        return {"title": title, **node("main"), "then": then}
     nodes = {name: node(name) | {"writes": [f"{name}.txt"]} for name in "ab"}
     outcome = [{"run": "test -s a.txt -a -s b.txt"}]
     return {"title": title, "goal": "Do both.", "nodes": nodes, "checks": outcome, "then": then}
@@ -63,7 +63,9 @@ class Crowd:
         return response
 
     def page(self, path):
-        response = services.eventually(lambda: self._answer(lambda: self._browser.get(path)))
+        response = services.eventually(
+            lambda: self._answer(lambda: self._browser.get(path)), PATIENCE
+        )
         assert response.status_code == 200, f"{path} gave {response.status_code}"
         return response.text
 
@@ -84,9 +86,9 @@ class Crowd:
     def busy(self, round):
         """People stay until the agents have finished what they began."""
         self._give_grant(f"granted/{round}")
-        with self._repeating(round, self._review):
-            with self._repeating(round, self._keep_runs_going, *[self._ask_and_act] * _AGENTS):
-                yield
+        agents = [self._keep_runs_going, *[self._ask_and_act] * _AGENTS]
+        with self._repeating(round, self._review), self._repeating(round, *agents):
+            yield
 
     @contextmanager
     def _repeating(self, round, *habits):
@@ -140,7 +142,9 @@ class Crowd:
         path, action = f"/gates/{gate['id']}", gate["action"]
 
         def hand(key):
-            response = self.call("POST", f"{path}/redeem", 200, 409, key=key, json={"action": action})
+            response = self.call(
+                "POST", f"{path}/redeem", 200, 409, key=key, json={"action": action}
+            )
             if response.status_code == 200:
                 self.evidence.effects.append(
                     Effect(kind="act", what=action["target"], at=time.time())

@@ -11,10 +11,18 @@ from dataclasses import dataclass
 import psutil
 import redis
 
+from tests.faults.crowd import PATIENCE
 from tests.faults.installation import LEASE, REDIS_PORT, kill
 from tests.support import services
 
-_CUES = ("decision", "redemption", "maker", "pushing", "pushed", "command")
+_CUES = (
+    ["decision"],
+    ["redemption"],
+    ["maker", "pushed"],
+    ["pushing", "command"],
+    ["pushing", "maker"],
+    ["pushed", "command"],
+)
 _MOST_IN_A_BURST = 5
 
 
@@ -28,7 +36,7 @@ class Fault:
 
 @dataclass
 class Burst:
-    cue: str
+    cues: list[str]
     hold: float
     faults: list[Fault]
 
@@ -45,7 +53,9 @@ class Saboteur:
     def aim(self, faults, host):
         """Faults for workers go first to the one that gave the cue, then to one that is busy."""
         installation, aimed = self._installation, []
-        workers = {service: installation.worker_of(service) for service in installation.worker_hosts}
+        workers = {
+            service: installation.worker_of(service) for service in installation.worker_hosts
+        }
         for fault in sorted(faults, key=lambda fault: fault.kind != "kill_web"):
             victim = None
             if fault.kind == "kill_web":
@@ -104,7 +114,9 @@ class Saboteur:
                 if (room := shutil.disk_usage(disk).free - spare) > 0:
                     end = os.fstat(ballast.fileno()).st_size
                     with suppress(OSError):
-                        os.posix_fallocate(ballast.fileno(), end, max(room - 2**20, min(room, 2**20)))
+                        os.posix_fallocate(
+                            ballast.fileno(), end, max(room - 2**20, min(room, 2**20))
+                        )
                 else:
                     time.sleep(0.02)
         (disk / "ballast").unlink()
@@ -179,4 +191,4 @@ def _insist(act, *arguments):
             return True
         return False
 
-    services.eventually(done)
+    services.eventually(done, PATIENCE)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import traceback
+from base64 import b64decode
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,7 +19,7 @@ from tests.faults.installation import Installation, kill
 from tests.faults.world import World
 
 _BURSTS_A_ROUND = 10
-_CUE_SECONDS = 2
+_CUE_SECONDS = 3
 
 
 class Trial:
@@ -38,11 +39,11 @@ class Trial:
         bursts = faults.plan(self._setup, count, self._seed)
         for start in range(0, len(bursts), _BURSTS_A_ROUND):
             self.rounds += 1
-            for step in (lambda: self._storm(bursts[start:][:_BURSTS_A_ROUND]), self._settle):  # noqa: B023
-                try:
-                    step()
-                except Exception:
-                    self.evidence.surprises.append(traceback.format_exc())
+            try:
+                self._storm(bursts[start:][:_BURSTS_A_ROUND])
+                self._settle()
+            except Exception:
+                self.evidence.surprises.append(traceback.format_exc())
             self._look(last=start + _BURSTS_A_ROUND >= len(bursts))
             if found := checks.violations(checks.Case(self.evidence)):
                 return found
@@ -52,17 +53,22 @@ class Trial:
     def _storm(self, bursts):
         with self._crowd.busy(self.rounds), ThreadPoolExecutor(8) as pool:
             for burst in bursts:
+                if self.evidence.surprises:
+                    return
+                began = time.monotonic()
                 _wait("every process to come back", self._installation.is_up)
-                ambush = self._world.await_cue(burst.cue, burst.hold, _CUE_SECONDS)
+                # On a machine that is slow to start a process, work is slow to reach its cue.
+                seconds = max(_CUE_SECONDS, (time.monotonic() - began) / 2)
+                ambush = self._world.await_cue(burst.cues, burst.hold, seconds)
                 aimed = self._saboteur.aim(burst.faults, ambush.host)
                 blows = [pool.submit(self._saboteur.inflict, *blow) for blow in aimed]
-                kinds, cued = [fault.kind for fault in burst.faults], ambush.sprung.is_set()
+                kinds = [fault.kind for fault in burst.faults]
                 with (self._root / "faults.log").open("a") as log:
-                    print(time.strftime("%F %T"), burst.cue if cued else "-", *kinds, file=log)
+                    print(time.strftime("%F %T"), ambush.cue or "-", *kinds, file=log)
                 for blow in blows:
                     blow.result()
                 self.inflicted.update(kinds)
-                self.on_cue += len(kinds) * cued
+                self.on_cue += len(kinds) * bool(ambush.cue)
 
     def _settle(self):
         """With one worker taken away, so that it cannot cover for another that is stuck."""
@@ -72,14 +78,11 @@ class Trial:
         benched = lone[self.rounds % len(lone)]
         benched.wanted, benched.killed = False, True
         kill(benched.process, family=True)
-        try:
-            self._wake_an_agent()
-            self._finish(_wait("a run to be accepted", lambda: crowd.submit("plain")))
-            # What is still unsettled after this is for the checks to name.
-            with suppress(AssertionError):
-                _wait("runs to settle", lambda: not self._world.callers and self._is_settled())
-        finally:
-            self._benched = benched
+        self._wake_an_agent()
+        self._finish(_wait("a run to be accepted", lambda: crowd.submit("plain")))
+        # What is still unsettled after this is for the checks to name.
+        with suppress(AssertionError):
+            _wait("runs to settle", lambda: not self._world.callers and self._is_settled())
 
     def _wake_an_agent(self):
         """It asks to wait for longer than anyone will, so only a wake-up can answer it."""
@@ -139,7 +142,8 @@ class Trial:
         if last:
             now.complaint += self._complaint("verify", export, "--key", self._installation.key)
         evidence.before, evidence.now = evidence.now.leaves, now
-        self._benched.wanted = True
+        for host in self._installation.worker_hosts:
+            host.wanted = True
 
     def _complaint(self, *arguments):
         site = self._installation.site
@@ -159,7 +163,9 @@ class Trial:
         sayso = {*self._installation.webs, *self._installation.worker_hosts}
         return {
             "faults": self.inflicted.total(),
-            **{f"… {kind.replace('_', ' ')}": self.inflicted[kind] for kind in faults.KINDS["team"]},
+            **{
+                f"… {kind.replace('_', ' ')}": self.inflicted[kind] for kind in faults.KINDS["team"]
+            },
             "faults timed to a cue": self.on_cue,
             "rounds": self.rounds,
             "ledger entries": len(case.entries),
@@ -194,7 +200,8 @@ def _read(export):
     lines = [json.loads(line) for line in export.read_text().split("\n") if line]
     leaves = [line["leaf"] for line in lines if "leaf" in line]
     named = {json.loads(leaf).get("blobs", {}).get("action") for leaf in leaves} - {None}
-    return leaves, {n["blob"]: json.loads(n["text"]) for n in lines if n.get("blob") in named}
+    blobs = (line for line in lines if line.get("blob") in named)
+    return leaves, {n["blob"]: json.loads(b64decode(n["base64"])) for n in blobs}
 
 
 def main(setup, count, seed, root):

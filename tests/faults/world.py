@@ -15,7 +15,8 @@ COMMAND = f"curl -fsS http://{WITNESS}/command/$(git rev-parse HEAD)/$FAULTS_HOS
 _MAKER = f"""title=$(grep -om1 'job-[0-9]*' "$1" | head -1)
 curl -fsS http://{WITNESS}/maker/$title/$SAYSO_NODE || exit 1
 echo "$title $SAYSO_ATTEMPT" >> $SAYSO_NODE.txt"""
-_EVALUATOR = """for id in ${SAYSO_CHECKS//,/ }; do
+_EVALUATOR = """[ "$SAYSO_ANSWER" = findings ] && echo '{"findings": []}' && exit
+for id in ${SAYSO_CHECKS//,/ }; do
   all="$all${all:+,}"'{"id": '$id', "verdict": "pass", "evidence": "ok"}'
 done
 echo '{"checks": ['$all']}'"""
@@ -23,17 +24,18 @@ echo '{"checks": ['$all']}'"""
 
 @dataclass
 class Ambush:
-    cue: str | None
+    cues: list[str]
     hold: float
     """How long the witness keeps its caller waiting, as a slow remote would."""
     sprung: threading.Event = field(default_factory=threading.Event)
+    cue: str | None = None
     host: str | None = None
 
 
 class World:
     def __init__(self, root, evidence):
         self._evidence, self._ambush = evidence, None
-        self.calls = self.callers = 0
+        self.callers = 0
         self._counting = threading.Lock()
         self.runner = write_runner(root / "runner", _MAKER, _EVALUATOR)
         self.remote = root / "remote.git"
@@ -46,9 +48,9 @@ class World:
             script.chmod(0o755)
         self._listen()
 
-    def await_cue(self, cue, hold, seconds):
-        """The host whose work gave the cue, if it came and that is known."""
-        self._ambush = ambush = Ambush(cue, hold)
+    def await_cue(self, cues, hold, seconds):
+        """The ambush then has the first of them that came, and the host whose work gave it."""
+        self._ambush = ambush = Ambush(cues, hold)
         ambush.sprung.wait(seconds)
         self._ambush = None
         return ambush
@@ -56,16 +58,18 @@ class World:
     def cue(self, name, host=None):
         """Returns the seconds for which a call to the witness is to be held."""
         ambush = self._ambush
-        if ambush is None or ambush.cue != name or ambush.sprung.is_set():
+        if ambush is None or name not in ambush.cues or ambush.sprung.is_set():
             return 0
-        ambush.host = host
+        ambush.cue, ambush.host = name, host
         ambush.sprung.set()
         return ambush.hold
 
     def pushes(self):
         folder = self.remote / "logs/refs/heads"
         logs = [path for path in folder.rglob("*") if path.is_file() and path.name != "main"]
-        rows = [line.split("\t")[0].split() for log in logs for line in log.read_text().splitlines()]
+        rows = [
+            line.split("\t")[0].split() for log in logs for line in log.read_text().splitlines()
+        ]
         # A reflog's clock has whole seconds, and this is the latest that one can mean.
         return [Effect(kind="push", what=row[1], at=int(row[-2]) + 1.1) for row in rows]
 
@@ -75,7 +79,7 @@ class World:
         elif cue == "command":
             self._evidence.effects.append(Effect(kind=cue, what=what, at=time.time()))
         with self._counting:
-            self.calls, self.callers = self.calls + 1, self.callers + 1
+            self.callers += 1
         time.sleep(self.cue(cue, None if cue == "maker" else where))
         with self._counting:
             self.callers -= 1

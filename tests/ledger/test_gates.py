@@ -6,6 +6,7 @@ from django.db import connection
 from django.utils import timezone
 
 from ledger import audit, gates, log, records, stories
+from ledger.assessments import InForce
 from ledger.gates import Requester
 from ledger.models import Decision, Entry, Gate
 from sayso.actions import Action
@@ -102,6 +103,14 @@ def test_unsigned_terms_that_allow_the_action_redeem_nothing():
         forged = Assessed(terms=Terms(effect="allow"), policy=None)
         stories.record(moment, "gate.reassessed", "sayso", data=forged)
     assert (state(gate), refusal(gate)) == ("allowed", "pending")
+
+
+def test_unsigned_terms_cannot_put_what_policy_denies_to_a_person(monkeypatch):
+    rule("effect: deny")
+    with monkeypatch.context() as worker:
+        worker.setattr(InForce, "assess", lambda *_: Assessed(terms=Terms(), policy=None))
+        decide(gate := ask())
+    assert (state(gate), refusal(gate)) == ("approved", "denied")
 
 
 def test_unsigned_terms_cannot_stretch_an_approval(later):

@@ -165,15 +165,27 @@ def cut_off(job):
 
 def test_a_push_cut_off_before_it_was_made_is_not_repeated(cut_off, repository):
     assert cut_off.run().waits_at == "escalation"
-    assert cut_off.history.gates[0].story.outcome == "failed"
+    assert cut_off.history.gates[0].story.outcome == "unknown"
     assert list(repository.branches()) == ["main"]
 
 
-def test_a_push_cut_off_after_it_was_made_is_recognised(cut_off, repository, tmp_path):
-    (tmp_path / "bundle").write_bytes(blobs.get(cut_off.history.turns[0].attempt.bundle))
+def land(run, repository):
+    bundle = repository.path.with_name("bundle")
+    bundle.write_bytes(blobs.get(run.history.turns[0].attempt.bundle))
     repository.git("fetch", "../bundle", "result:sayso/1")
+
+
+def test_a_push_cut_off_after_it_was_made_is_recognised(cut_off, repository):
+    land(cut_off, repository)
     move_branch(repository, "sayso/1")
     assert (cut_off.run().state, cut_off.gate.story.outcome) == ("done", "succeeded")
+
+
+@pytest.mark.sqlite
+def test_a_push_that_arrives_after_its_worker_was_given_up_is_not_a_failure(cut_off, repository):
+    land(cut_off.run(), repository)
+    assert cut_off.approve().state == "done"
+    assert [record.story.outcome for record in cut_off.history.gates] == ["succeeded"] * 2
 
 
 def test_a_push_that_cannot_be_checked_is_unknown_and_goes_to_a_person(cut_off, repository):
