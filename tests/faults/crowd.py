@@ -20,7 +20,8 @@ from tests.support.site import Person, agent
 PATIENCE = 180
 """Seconds after which something that has not happened never will. No check rests on speed."""
 LIVE = ("running", "waiting")
-_AGENTS, _RUNS_AT_ONCE, _GRANT_USES = 2, 3, 2
+_AGENTS, _RUNS_AT_ONCE, _GRANT_USES = 2, 4, 2
+_CUES = {"push": ("pushing", "pushed"), "deploy": ("command",)}
 _CHOICES = {"approve": 16, "reject": 2, "defer": 1, "revoke": 1}
 
 
@@ -175,6 +176,9 @@ class Crowd:
     def _review(self, dice):
         for gate in self.call("GET", "/gates?state=pending").json():
             if gate["action"]["target"].startswith("granted/"):
+                continue
+            # An effect is over in a moment, so it is approved while a burst lies in wait for it.
+            if (cues := _CUES.get(gate["action"]["kind"])) and not self._world.awaits(*cues):
                 continue
             [choice] = dice.choices(list(_CHOICES), _CHOICES.values())
             if gate["action"]["kind"] == "escalation" and dice.random() < 0.4:

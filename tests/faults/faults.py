@@ -7,6 +7,7 @@ import sqlite3
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 
 import psutil
 import redis
@@ -54,7 +55,8 @@ class Saboteur:
         """Faults for workers go first to the one that gave the cue, then to one that is busy."""
         installation, aimed = self._installation, []
         workers = {
-            service: installation.worker_of(service) for service in installation.worker_hosts
+            service: services.eventually(partial(installation.worker_of, service), PATIENCE)
+            for service in installation.worker_hosts
         }
         for fault in sorted(faults, key=lambda fault: fault.kind != "kill_web"):
             victim = None

@@ -58,6 +58,14 @@ def kill(process, *, family):
     for each in doomed:
         with suppress(psutil.NoSuchProcess):
             each.kill()
+    services.eventually(lambda: _is_dead(process))
+
+
+def _is_dead(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Installation:

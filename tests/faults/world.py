@@ -55,6 +55,10 @@ class World:
         self._ambush = None
         return ambush
 
+    def awaits(self, *cues):
+        ambush = self._ambush
+        return ambush is not None and any(cue in ambush.cues for cue in cues)
+
     def cue(self, name, host=None):
         """Returns the seconds for which a call to the witness is to be held."""
         ambush = self._ambush
