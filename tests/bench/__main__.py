@@ -5,16 +5,15 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from tests.bench import clients, gates, keys, runs
+from tests.bench import clients, gates, keys, large, runs
 from tests.support import services
 from tests.support.site import PASSWORD, Site
 
 BENCHMARKS = {
     "start": gates.start,
     "cycles": gates.cycles,
-    "wake": gates.wake,
     "crowd": gates.crowd,
-    "queue": gates.queue,
+    "large": large.large,
     "keys": keys.clearing,
     "attempt": runs.attempt,
     "stop": runs.stop,
@@ -23,13 +22,17 @@ BENCHMARKS = {
 }
 
 
-def new_site(root, postgres, name):
+def new_site(root, postgres, name, options):
     site = Site(root, postgres, name)
     if postgres:
         postgres.run(f"CREATE DATABASE {name} OWNER sayso_owner")
     site.migrate()
+    if name == "large":
+        large.give_history(site, options.entries)
     site.sayso("user", "add", "ana", "--role", "admin", "--password-stdin", stdin=PASSWORD)
-    site.token = site.sayso("agent", "add", "bot").stdout.strip()
+    # Enough of them for 2,000 open gates.
+    site.tokens = [site.sayso("agent", "add", f"agent{n}").stdout.strip() for n in range(3)]
+    site.token, site.peers = site.tokens[0], dict(options.peer)
     return site
 
 
@@ -37,6 +40,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--databases", nargs="+", default=["sqlite", "postgres"])
+    parser.add_argument("--entries", type=int, default=1_000_000, help="for `large`")
+    parser.add_argument(
+        "--peer",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "COMMAND"),
+        help="for `cycles`: it takes {dsn}, {processes} and {concurrency}, and prints a line of "
+        "JSON with cycles_per_s and wake_p50_ms",
+    )
     options = parser.parse_args()
     for database in options.databases:
         with (
@@ -44,7 +57,8 @@ def main():
         ):
             for name in options.only:
                 with tempfile.TemporaryDirectory(prefix="sayso-bench-") as root:
-                    for what, figure in BENCHMARKS[name](new_site(Path(root), postgres, name)):
+                    site = new_site(Path(root), postgres, name, options)
+                    for what, figure in BENCHMARKS[name](site):
                         print(f"{database:10}{what:58}{figure}", flush=True)
 
 

@@ -5,7 +5,9 @@ import itertools
 import json
 import resource
 import statistics
+import subprocess
 import time
+from collections import defaultdict
 from urllib.parse import urlencode, urlsplit
 
 import psutil
@@ -42,7 +44,7 @@ class Link:
 
     def __init__(self, site, web, person):
         self.port = urlsplit(web.url).port
-        self.agent = f"Authorization: Bearer {site.token}\r\n"
+        self.agents = [f"Authorization: Bearer {token}\r\n" for token in site.tokens]
         cookies = person.http.cookies
         self.person = (
             f"Cookie: sessionid={cookies['sessionid']}; csrftoken={cookies['csrftoken']}\r\n"
@@ -64,7 +66,9 @@ class Link:
     async def ask(self):
         params = {"number": next(_numbers), "text": "x" * 1000}
         body = {"action": {"kind": "send", "target": "ops", "params": params}, "summary": "A note"}
-        return json.loads(await self.call("POST", "/api/v1/gates", self.agent, json.dumps(body)))
+        agent = self.agents[params["number"] % len(self.agents)]
+        answer = await self.call("POST", "/api/v1/gates", agent, json.dumps(body))
+        return json.loads(answer) | {"agent": agent}
 
     async def approve(self, gate):
         form = urlencode({"decision": "approve", "digest": gate["digest"], "reason": "Expected"})
@@ -72,10 +76,10 @@ class Link:
 
     async def redeem(self, gate):
         body = json.dumps({"action": gate["action"]})
-        await self.call("POST", f"/api/v1/gates/{gate['id']}/redeem", self.agent, body)
+        await self.call("POST", f"/api/v1/gates/{gate['id']}/redeem", gate["agent"], body)
 
     async def wait(self, gate):
-        answer = await self.call("GET", f"/api/v1/gates/{gate['id']}?wait=300", self.agent)
+        answer = await self.call("GET", f"/api/v1/gates/{gate['id']}?wait=300", gate["agent"])
         assert json.loads(answer)["state"] == "approved"
         return time.perf_counter()
 
@@ -107,17 +111,9 @@ def start(site):
         yield "its memory", megabytes(web)
 
 
-def cycles(site):
-    with site.serve(worker=False) as web:
-        new_link = linker(site, web)
-        asyncio.run(in_parallel(new_link, 80, cycle))
-        seconds = timed(lambda: asyncio.run(in_parallel(new_link, 400, cycle)), times=3)
-        yield "gate cycles a second, 8 at once", f"{400 / seconds:.0f}"
-    export = site.root / "export.jsonl"
-    export.write_text(site.sayso("ledger", "export").stdout)
-    key, entries = site.sayso("ledger", "key").stdout, export.read_text().count('"leaf"')
-    seconds = timed(lambda: site.sayso("verify", export, "--key", key), times=3)
-    yield f"sayso verify, {entries:,} signed entries", ms(seconds)
+def cycles_a_second(new_link):
+    asyncio.run(in_parallel(new_link, 24, cycle))
+    return 400 / timed(lambda: asyncio.run(in_parallel(new_link, 400, cycle)), times=1)
 
 
 async def wake_times(approver, waiters):
@@ -130,19 +126,48 @@ async def wake_times(approver, waiters):
     return sorted(times)
 
 
-def wake(site):
-    async def measure(new_link):
-        agent, approver, times = new_link(), new_link(), []
-        for _ in range(200):
-            gate = await agent.ask()
-            times += await wake_times(approver, [(gate, asyncio.create_task(agent.wait(gate)))])
-        return statistics.median(times)
+async def wake(new_link):
+    agent, approver, times = new_link(), new_link(), []
+    for _ in range(100):
+        gate = await agent.ask()
+        times += await wake_times(approver, [(gate, asyncio.create_task(agent.wait(gate)))])
+    return statistics.median(times)
 
+
+def cycles(site):
+    """Ours and each peer's in turn, five times over."""
+    rounds = defaultdict(list)
     with site.serve(worker=False) as web:
+        new_link = linker(site, web)
+        for _ in range(5):
+            rounds["Sayso"].append((cycles_a_second(new_link), asyncio.run(wake(new_link))))
+            for name, command in site.peers.items():
+                rounds[name].append(_peer(site, command))
+    medians = {
+        name: [*map(statistics.median, zip(*each, strict=True))] for name, each in rounds.items()
+    }
+    our_rate, our_wake = medians["Sayso"]
+    for name, (rate, wait) in medians.items():
         yield (
-            "approval sent, to the agent going on (median)",
-            ms(asyncio.run(measure(linker(site, web)))),
+            f"{name}: gate cycles a second, 8 at once",
+            f"{rate:.0f} (ours {our_rate / rate:.2f}x)",
         )
+        yield f"{name}: approval to going on", f"{ms(wait)} (ours {our_wake / wait:.2f}x)"
+
+
+def _peer(site, command):
+    """It gets an empty database of the kind that ours is."""
+    name = f"peer_{next(_numbers)}"
+    dsn = f"sqlite:///{site.root / name}.db"
+    if site.postgres:
+        site.postgres.run(f"CREATE DATABASE {name} OWNER sayso_owner")
+        dsn = site.postgres.url("sayso_owner", name)
+
+    def run(processes, concurrency):
+        line = command.format(dsn=dsn, processes=processes, concurrency=concurrency)
+        return json.loads(subprocess.check_output(line, shell=True).splitlines()[-1])
+
+    return run(2, 8)["cycles_per_s"], run(1, 1)["wake_p50_ms"] / 1000
 
 
 def crowd(site):
@@ -161,14 +186,3 @@ def crowd(site):
     )
     with site.serve() as web:
         yield "2,000 agents waiting", asyncio.run(measure(web, linker(site, web)))
-
-
-def queue(site):
-    with site.serve(worker=False) as web:
-        new_link, person = linker(site, web), Person(web.url, "ana")
-        for more, total in ((48, 48), (9952, 10_000)):
-            asyncio.run(in_parallel(new_link, more, Link.ask))
-            time.sleep(2)
-            for page in ("/", "/ledger/"):
-                seconds = timed(lambda page=page: person.http.get(page).raise_for_status())
-                yield f"the page {page} with {total:,} pending", ms(seconds)
