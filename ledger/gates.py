@@ -18,8 +18,10 @@ from sayso.moves import NEVER, OPEN, Opened, Outcome, Redeemed, Reported
 from sayso.story import Story
 from sayso.wire import CheckView
 
-_UNFINISHED = ", ".join(f"'{state}'" for state in sorted({*OPEN, "superseded"}))
+_OPEN = ", ".join(f"'{state}'" for state in sorted(OPEN))
+_UNFINISHED = f"{_OPEN}, 'superseded'"
 _DAY = 24 * 3600
+MOST_OPEN = 1000
 MAX_WAIT = 300
 """The most seconds that one call may wait for news."""
 
@@ -69,6 +71,7 @@ def open_gate(
         terms, ours = assessed.terms, by.actor == origin
         if not ours:
             _require_brief(request, terms)
+            _require_room(by.actor, now)
         waits = filter(None, [request.expires_in, terms.expires])
         wait = timedelta(seconds=min(waits, default=7 * _DAY if ours else _DAY))
         opened = Opened(
@@ -89,6 +92,18 @@ def open_gate(
 def _require_brief(request: GateRequest, terms: rules.Terms) -> None:
     if terms.brief and not (request.brief and request.brief.reasoning.strip()):
         raise BadInput(f"The rule “{terms.rule}” needs a `brief` with the agent's `reasoning`.")
+
+
+def _require_room(actor: str, now: datetime) -> None:
+    """Sayso's own questions are not held to this, since one that could not be put would be lost."""
+    where = f"requester = %s AND state IN ({_OPEN}) AND expires_at > %s"
+    [(count,)] = sql.rows(f"SELECT count(*) FROM ledger_gate WHERE {where}", actor, now)
+    if count >= MOST_OPEN:
+        raise Refused(
+            "too_many_open",
+            f"This agent has {MOST_OPEN:,} open gates, which is the limit. "
+            "Redeem or withdraw some, or wait for people to decide them.",
+        )
 
 
 def reopen(original: Moment, request: GateRequest) -> Story:

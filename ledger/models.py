@@ -9,6 +9,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 
 from sayso import passkeys
+from sayso.moves import OPEN
 
 
 class AppendOnly(models.Model):
@@ -36,6 +37,7 @@ class Entry(AppendOnly):
             models.Index(fields=["type", "index"], name="entry_by_type"),
             models.Index(fields=["gate", "index"], name="entry_by_gate"),
             models.Index(fields=["origin", "index"], name="entry_by_origin"),
+            models.Index(fields=["actor", "index"], name="entry_by_actor"),
         ]
 
 
@@ -199,6 +201,20 @@ class Gate(models.Model):
             models.Index(fields=["due_at"], name="gate_by_due"),
             models.Index(fields=["changed_at"], name="gate_by_change"),
             models.Index(fields=["id"], condition=models.Q(follow_up=True), name="gate_to_follow"),
+            models.Index(
+                fields=["requester", "expires_at", "state"],
+                condition=models.Q(state__in=sorted(OPEN)),
+                name="gate_open",
+            ),
+            # It holds all that the queue's counts look at.
+            models.Index(
+                fields=[
+                    *("state", "id", "kind", "team", "escalated_to"),
+                    *("assignee", "independent", "owner", "approvers"),
+                ],
+                condition=models.Q(state="pending"),
+                name="gate_pending",
+            ),
         ]
 
     @property

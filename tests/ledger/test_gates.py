@@ -8,7 +8,7 @@ from django.utils import timezone
 from ledger import audit, gates, log, records, stories
 from ledger.gates import Requester
 from ledger.models import Decision, Entry, Gate
-from sayso.actions import Action
+from sayso.actions import Action, GateRequest
 from sayso.errors import BadInput, Forbidden, LedgerBroken, Refused
 from sayso.moves import Assessed
 from sayso.rules import Terms
@@ -281,3 +281,21 @@ def test_racing_people_settle_a_gate_once():
 
     with ThreadPoolExecutor() as pool:
         assert list(filter(None, pool.map(race, ["ana", "ben", "cy"]))) == [state(gate)]
+
+
+def test_an_agent_can_have_only_so_many_open_gates(site, monkeypatch, later):
+    monkeypatch.setattr(gates, "MOST_OPEN", 3)
+    first, _, _ = ask(key="a"), ask(key="b", expires_in=60), decide(ask(key="c"))
+    size = log.size()
+    with pytest.raises(Refused, match="3 open gates, which is the limit"):
+        ask(key="d")
+    assert (ask(key="a"), log.size()) == (first, size)
+    ask(by=Requester("agent:other", "other", None))
+    ours = Requester("run:1", "bot", None)
+    for key in "abcd":
+        gates.open_gate(GateRequest(action=MAIL, summary="s"), by=ours, key=key, origin="run:1")
+    gates.withdraw(first, actor="agent:bot")
+    later(minutes=2)
+    ask(key="d"), ask(key="e")
+    with pytest.raises(Refused, match="limit"):
+        ask(key="f")
