@@ -3,13 +3,13 @@
 import re
 from datetime import date, datetime, time, timedelta
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
 from console.pages import paging
 from ledger import search
-from ledger.models import Decision, Gate
+from ledger.models import Decision, Entry, Gate
 from sayso.errors import BadInput
 
 FILTERS = ("q", "person", "agent", "kind", "target", "decision", "from", "to")
@@ -83,7 +83,10 @@ def _fitting(pattern: str) -> Q:
 
 
 def _by(actor: str, decision: str | None) -> Q:
-    theirs = Decision.objects.filter(gate=OuterRef("pk"), actor=actor)
-    in_person = Q(Exists(theirs.filter(decision=decision) if decision else theirs))
-    by_grant = Q(approvers__contains=f" {actor} ")
-    return in_person | by_grant if decision in (None, "approve") else in_person
+    theirs = Decision.objects.filter(actor=actor, **{"decision": decision} if decision else {})
+    in_person = Q(pk__in=theirs.values("gate"))
+    # Looking for a grant's approvals reads every gate.
+    granted = Entry.objects.filter(type="grant.given").values_list("actor", flat=True)
+    if decision in (None, "approve") and actor in granted:
+        return in_person | Q(approvers__contains=f" {actor} ")
+    return in_person

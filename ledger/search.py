@@ -8,7 +8,7 @@ from hashlib import blake2b
 from itertools import islice
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from ledger import cursors, records, sql
 from ledger.models import Entry, Gate, Word
@@ -17,6 +17,7 @@ from ledger.records import Record
 _CURSOR = "search"
 _BATCH = 300
 _ROWS = 400
+_COMMON = 5000
 MOST_WORDS = 2000
 # Scripts that are written without spaces are indexed a character at a time.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
@@ -81,7 +82,10 @@ def _add(told: Iterable[Record]) -> None:
 def narrow(gates: QuerySet[Gate], query: str) -> QuerySet[Gate]:
     """Those that have every word."""
     catch_up()
-    words = list(_words([query]))[:12]
-    for word in words:
-        gates = gates.filter(words__word=word)
-    return gates if words else gates.none()
+    places = [Word.objects.filter(word=word) for word in islice(_words([query]), 12)]
+    if not places:
+        return gates.none()
+    # The rarest word names the gates, and the others are only looked up.
+    rarest, *others = sorted(places, key=lambda found: found[:_COMMON].count())
+    also = (Exists(found.filter(gate=OuterRef("pk"))) for found in others)
+    return gates.filter(*also, pk__in=rarest.values("gate"))
