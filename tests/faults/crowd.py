@@ -128,7 +128,7 @@ class Crowd:
         if folder and dice.random() < 0.3:
             self.act(gate, asked)
         deadline = time.monotonic() + PATIENCE
-        while folder and gate["state"] in ("pending", "deferred"):
+        while folder and gate["state"] in ("pending", "deferred") and not self.evidence.surprises:
             assert time.monotonic() < deadline, f"Gate {gate['id']} was never decided."
             gate = self.call("GET", f"{path}?wait=5").json()
         if dice.random() < 0.2:
@@ -199,7 +199,9 @@ class Crowd:
         if response := self._answer(lambda: self._people[by].post(path, **form, until="2s")):
             place = response.headers.get("Location", "")
             said = f"{path} gave {response.status_code} {place}"
-            assert response.status_code in (302, 409) and "login" not in place, said  # noqa: PT018
+            # A short deferral can be over before the write lock is free.
+            assert response.status_code in (302, 409, *[422] * (choice == "defer")), said
+            assert "login" not in place, said
             sent.acknowledged = response.status_code == 302
         return sent.acknowledged
 
