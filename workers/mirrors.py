@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ledger import home
 from sayso.errors import SaysoError
+from workers import scratch
 from workers.git import GitFailed, git, git_line
 from workers.models import Project
 
@@ -21,9 +22,12 @@ class Mirror:
         self._name = f"mirror-{project.name}-{sha256(project.repo.encode()).hexdigest()[:8]}"
         self.path = home.path("mirrors", self._name)
         with home.locked(self._name):
-            if not (self.path / "HEAD").exists():
-                self.path.mkdir(parents=True, exist_ok=True)
-                git(self.path, "init", "--quiet", "--bare", "--template=")
+            if not self.path.exists():
+                # Git does not mend a repository that it was stopped from finishing.
+                scratch.remove(draft := home.path("mirrors", f"new-{self._name}"))
+                draft.mkdir(parents=True)
+                git(draft, "init", "--quiet", "--bare", "--template=")
+                draft.rename(self.path)
 
     def url(self, remote: str) -> str:
         """The project's repository, or one of that repository's own remotes."""
@@ -54,8 +58,12 @@ class Mirror:
             raise SaysoError(f"The commit {commit[:7]} that this run began from no longer exists.")
 
     def _has(self, commit: str) -> bool:
-        found = git_line(self.path, "cat-file", "--batch-check", stdin=commit.encode())
-        return not found.endswith("missing")
+        """With its files and its history, which a fetch that was cut off can leave out."""
+        try:
+            git(self.path, "rev-list", "--objects", "--quiet", commit, "--not", "--all")
+        except GitFailed:
+            return False
+        return True
 
     def _fetch(self, url: str, source: str, space: str) -> dict[str, str]:
         prefix = f"refs/{space}/{sha256(url.encode()).hexdigest()[:16]}/"

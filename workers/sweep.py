@@ -16,6 +16,9 @@ logger = logging.getLogger(__name__)
 
 
 def sweep() -> None:
+    # These come first, since on a full disk nothing else can be done until they have made room.
+    setups.prune()
+    scratch.remove_abandoned()
     gates.catch_up()
     turns.lapse()
     granted = Gate.objects.filter(kind__in=["access", "plan"], state="approved")
@@ -30,8 +33,6 @@ def sweep() -> None:
             engine.advance(run)
         except Exception as error:
             logger.error("Run %s cannot go on: %s", run, error)
-    setups.prune()
-    scratch.remove_abandoned()
     for chore in (fixes.catch_up, reflections.catch_up, timetables.tick):
         try:
             chore()
