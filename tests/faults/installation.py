@@ -90,7 +90,8 @@ class Installation:
         tokens = _populate(world)
         self.key = (site.home / "ledger.pub").read_text().strip()
         alone = ["--no-worker"] * self.team
-        self._add("web", [site.program, "serve", "--port", 8000, *alone], port=8000)
+        for name, port in [("web-1", 8001), ("web-2", 8002)][: 1 + self.team]:
+            self._add(name, [site.program, "serve", "--port", port, *alone], port=port)
         for name in ("worker-1", "worker-2")[: 1 + self.team]:
             own = {
                 "DATABASE_URL": site.database_url("sayso_worker"),
