@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
 
-from django.db import connection
+from django.db import connections
 
 
 def rows(statement: str, *values: Any) -> list[tuple[Any, ...]]:
+    connection = connections["default"]
     adapt = connection.ops.adapt_datetimefield_value
     with connection.cursor() as cursor:
         cursor.execute(statement, [adapt(v) if isinstance(v, datetime) else v for v in values])

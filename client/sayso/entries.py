@@ -1,7 +1,8 @@
 """One ledger record: its fields, its exact bytes and its signature."""
 
+import json
+from collections import OrderedDict
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, NonNegativeInt
@@ -48,6 +49,10 @@ class Entry(BaseModel):
     """Its own leaf hash, in hex. It is worked out, and is not one of the leaf's fields."""
 
 
+_REMEMBERED = 2048
+_sound: OrderedDict[tuple[bytes, int, str], Entry] = OrderedDict()
+
+
 def must_be_signed(type: str, actor: str) -> bool:
     """A worker has no key, so it speaks only for a run, its maker, or Sayso's housekeeping."""
     ours = actor == "sayso" or actor.startswith(("run:", "maker:", "finding:", "scan:"))
@@ -64,13 +69,25 @@ def encode(fields: dict[str, Any], signer: Signer | None) -> tuple[Entry, bytes]
     if signer:
         fields["signature"] = signer.sign(_CONTEXT + canonical.dumps(fields))
     leaf = canonical.dumps(fields)
-    return Entry(**fields, hash=leaf_hash(leaf).hex()), leaf
+    entry = Entry(**json.loads(leaf), hash=leaf_hash(leaf).hex())
+    return _remember(leaf, signer.verifier, entry) if signer else entry, leaf
 
 
-@lru_cache(maxsize=2048)
 def decode(leaf: bytes, index: int, verifier: Verifier) -> Entry:
-    """Read the leaf found at `index`, and check its form, its place and its signature. The same
-    bytes are read again at each move of their gate, so the answer is remembered."""
+    """Read the leaf found at `index`, and check its form, its place and its signature."""
+    known = _sound.get((leaf, index, str(verifier)))
+    return known or _remember(leaf, verifier, _checked(leaf, index, verifier))
+
+
+def _remember(leaf: bytes, verifier: Verifier, entry: Entry) -> Entry:
+    """The same bytes are read again at each move of their gate, and for the next checkpoint."""
+    _sound[leaf, entry.index, str(verifier)] = entry
+    if len(_sound) > _REMEMBERED:
+        _sound.popitem(last=False)
+    return entry
+
+
+def _checked(leaf: bytes, index: int, verifier: Verifier) -> Entry:
     try:
         fields = canonical.loads(leaf)
         entry = Entry(**fields, hash=leaf_hash(leaf).hex())

@@ -31,8 +31,9 @@ class Verifier:
     def __init__(self, name: str, key: Ed25519PublicKey) -> None:
         self.name = name
         self._key = key
-        self._raw = _ED25519 + key.public_bytes_raw()
-        self.id = sha256(name.encode() + b"\n" + self._raw).digest()[:4]
+        raw = _ED25519 + key.public_bytes_raw()
+        self.id = sha256(name.encode() + b"\n" + raw).digest()[:4]
+        self._text = f"{name}+{self.id.hex()}+{b64encode(raw).decode()}"
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -46,7 +47,7 @@ class Verifier:
         raise BadInput("That is not a verifier key. Use the line that `sayso ledger key` prints.")
 
     def __str__(self) -> str:
-        return f"{self.name}+{self.id.hex()}+{b64encode(self._raw).decode()}"
+        return self._text
 
     def signed(self, message: bytes, signature: str) -> bool:
         """Whether `signature`, which is base64(key id, signature), is this key's."""
