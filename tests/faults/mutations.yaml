@@ -229,7 +229,7 @@
   test: workers/test_effects.py::test_nothing_reaches_the_repository_until_a_person_approves_that_commit
 - promise: 10
   break: A commit does not wait for the disk
-  file: workers/settings.py
+  file: workers/environment.py
   old: synchronous=FULL
   new: synchronous=OFF
   test: ledger/test_durability.py::test_a_commit_waits_for_the_disk
