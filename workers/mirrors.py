@@ -60,7 +60,8 @@ class Mirror:
     def _has(self, commit: str) -> bool:
         """With its files and its history, which a fetch that was cut off can leave out."""
         try:
-            git(self.path, "rev-list", "--objects", "--quiet", commit, "--not", "--all")
+            options = ["--objects", "--quiet", "--stdin", "--not", "--all"]
+            git(self.path, "rev-list", *options, stdin=f"{commit}\n".encode())
         except GitFailed:
             return False
         return True

@@ -48,6 +48,8 @@ class Crowd:
         self._people = {name: Person(urls[n % len(urls)], name) for n, name in enumerate(PEOPLE)}
         self._numbers, self._turns = itertools.count(1), itertools.count()
         self._granted = ""
+        self.resting = False
+        """Nothing new is begun, which leaves the processor to the processes that are starting."""
 
     def call(self, method, path, *expected, by="bot", key=None, once=False, **request):
         """Asks until there is an answer, as Sayso's own client does. With `once`, None for none."""
@@ -99,7 +101,8 @@ class Crowd:
             dice = random.Random(f"{self._seed} {round} {habit.__name__} {number}")
             while not over.wait(dice.uniform(0.1, 0.5)):
                 try:
-                    habit(dice)
+                    if not self.resting:
+                        habit(dice)
                 except Exception:
                     self.evidence.surprises.append(traceback.format_exc())
                     return

@@ -24,7 +24,7 @@ _CUES = (
     ["pushing", "maker"],
     ["pushed", "command"],
 )
-_MOST_IN_A_BURST = 5
+_FEWEST, _MOST = 3, 6
 
 
 @dataclass
@@ -65,7 +65,7 @@ class Saboteur:
                 workers.pop(victim, None)
             elif fault.kind in _FOR_WORKERS:
                 hosts = fault.dice.sample(list(workers), len(workers))
-                best = max(hosts, key=lambda s: (s.name == host, _is_busy(workers[s])))
+                best = max(hosts, key=lambda s: (s.name == host, bool(_children(workers[s]))))
                 victim = best, workers.pop(best)
             aimed.append((fault, victim))
         return aimed
@@ -88,10 +88,10 @@ class Saboteur:
     def kill_postgres(self, dice):
         """All of it, or else one of its processes, upon which it kills the others and recovers."""
         service = self._services["postgres"]
-        if dice.random() < 0.7:
-            self._kill(service, family=True, down=dice.uniform(0, 1))
+        if dice.random() < 0.3 and (children := _children(service.process)):
+            kill(children[0], family=False)
         else:
-            kill(min(service.process.children(), key=lambda child: child.pid), family=False)
+            self._kill(service, family=True, down=dice.uniform(0, 1))
 
     def freeze_worker(self, dice, victim):
         """On PostgreSQL it stays frozen until a write has gone through without it."""
@@ -171,17 +171,17 @@ def plan(setup, faults, seed):
         if kind in held or (setup == "embedded" and held | {kind} >= {"kill_web", *_FOR_WORKERS}):
             hold = dice.choice([0.3, 0.3, 0.3, LEASE + 2])
             bursts.append(Burst(dice.choice(_CUES), hold, []))
-            room = dice.randint(2, _MOST_IN_A_BURST)
+            room = dice.randint(_FEWEST, _MOST)
         delay = dice.choice([0, dice.uniform(0, 0.03), dice.uniform(0, 0.3)])
         bursts[-1].faults.append(Fault(kind, delay, random.Random(dice.random())))
         room -= 1
     return bursts
 
 
-def _is_busy(process):
+def _children(process):
     with suppress(psutil.Error):
-        return bool(process.children())
-    return False
+        return process.children()
+    return []
 
 
 def _insist(act, *arguments):

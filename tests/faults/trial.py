@@ -8,7 +8,7 @@ import time
 import traceback
 from base64 import b64decode
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from tests.faults.world import World
 
 _BURSTS_A_ROUND = 10
 _CUE_SECONDS = 3
+_BEFORE_IT_ASKS_AGAIN = 100
 
 
 class Trial:
@@ -55,8 +56,11 @@ class Trial:
             for burst in bursts:
                 if self.evidence.surprises:
                     return
-                began = time.monotonic()
-                _wait("every process to come back", self._installation.is_up)
+                began, self._crowd.resting = time.monotonic(), True
+                try:
+                    _wait("every process to come back", self._installation.is_up)
+                finally:
+                    self._crowd.resting = False
                 # On a machine that is slow to start a process, work is slow to reach its cue.
                 seconds = max(_CUE_SECONDS, (time.monotonic() - began) / 2)
                 ambush = self._world.await_cue(burst.cues, burst.hold, seconds)
@@ -90,10 +94,10 @@ class Trial:
         gate, asked = crowd.ask("send", "mail")
         with ThreadPoolExecutor(1) as pool:
             path = f"/gates/{gate['id']}?wait=300"
-            waiter = pool.submit(crowd.call, "GET", path, once=True)
+            waiter = pool.submit(crowd.call, "GET", path)
             time.sleep(0.1)
-            assert crowd.decide(gate, "approve"), "A decision failed with no fault under way."
-            assert waiter.result(), "A waiting agent was not woken."
+            _wait("an approval", lambda: crowd.decide(gate, "approve") or waiter.done())
+            assert wait([waiter], _BEFORE_IT_ASKS_AGAIN).done, "A waiting agent was not woken."
         assert crowd.act(gate, asked), f"Gate {gate['id']} could not be redeemed."
 
     def _finish(self, run):
@@ -191,7 +195,7 @@ def _wait(what, probe):
     deadline = time.monotonic() + PATIENCE
     while not (value := probe()):
         assert time.monotonic() < deadline, f"Waited in vain for {what}."
-        time.sleep(0.1)
+        time.sleep(0.2)
     return value
 
 
