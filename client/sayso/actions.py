@@ -47,16 +47,19 @@ class Action(Strict):
         return self
 
 
+_Points = Annotated[Many[str], Field(max_length=1000)]
+
+
 class Brief(Strict):
     """The agent's case. It is shown as a claim, and never routes or authorises anything."""
 
     recommendation: str = ""
     reasoning: str = ""
-    evidence: Many[str] = []
-    alternatives: Many[str] = []
+    evidence: _Points = []
+    alternatives: _Points = []
     reversal: str = ""
-    deviations: Many[str] = []
-    questions: Many[str] = []
+    deviations: _Points = []
+    questions: _Points = []
 
 
 class Claims(Strict):

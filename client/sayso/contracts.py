@@ -10,7 +10,7 @@ from sayso.actions import Title
 from sayso.limits import Limits
 from sayso.outputs import Shape
 from sayso.paths import Boundary, Pattern, RepositoryPath
-from sayso.policy import Label
+from sayso.policy import Label, Protect, few_patterns
 from sayso.roles import READ_ONLY, Tier
 from sayso.schema import AtLeastOne, Many, Name, OneLine, Strict, Text, shaped
 
@@ -52,7 +52,7 @@ def _split_labels(value: object) -> object:
 # The kernel refuses a single argument over 128 KiB.
 Command = Annotated[Text, Field(max_length=30_000)]
 CheckCommand = Annotated[Command, AfterValidator(_hides_no_failure)]
-Labels = Annotated[list[Label], BeforeValidator(_split_labels)]
+Labels = Annotated[list[Label], Field(max_length=100), BeforeValidator(_split_labels)]
 
 
 class Check(Strict):
@@ -171,8 +171,8 @@ Steps = Annotated[list[Step], Field(max_length=20)]
 class Work(Strict):
     title: Title
     goal: Text
-    writes: AtLeastOne[Pattern] | None = None
-    protect: Many[Pattern] = []
+    writes: Annotated[AtLeastOne[Pattern], AfterValidator(few_patterns)] | None = None
+    protect: Protect = []
     setup: Command | None = None
     checks: Checks = []
     output: Shape | None = None
@@ -197,6 +197,8 @@ class Contract(Work):
 
     kind: NodeKind
     checks: list[Check] = []
+    protect: list[str] = []
+    """Its own, and those of every graph that it is in."""
     policy_protect: list[str]
     context: str = ""
     """The goal of the whole graph."""

@@ -21,12 +21,14 @@ _CONTRACT_KEYS = ("writes", "protect", "limits")
 _SECTIONS = {
     "proof": re.compile(r"proofs?( \(.*\))?|done when\b.*|acceptance criteria|definition of done"),
     "invariants": re.compile(r"invariants?"),
-    "budget": re.compile(r"budget"),
+    "budget": re.compile(r"budgets?"),
 }
+_SECTION_TITLES = (*_SECTIONS, "done when", "acceptance criteria", "definition of done")
+_LOOKALIKES = ("variants", "variant", "roof", "proofed", "budgeted", "budgeting")
 _ASIDE = re.compile(r"notes?|out of scope|non-goals?|not needed|context|background|links|see also")
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
-_FIELD = re.compile(r" {0,3}[*_]{0,2}([A-Za-z][A-Za-z ()-]{0,40})[*_]{0,2}:[*_]{0,2}(.*)")
-_FENCE = re.compile(r"\s*(?:(?:[-*+]|\d{1,3}[.)])\s+)?(`{3,}(?!.*`)|~{3,})")
+_FIELD = re.compile(r" {0,3}[*_]{0,2}([A-Za-z][A-Za-z\s()-]{0,40})[*_]{0,2}:[*_]{0,2}(.*)")
+_FENCE = re.compile(r"\s*(?:(?:[-*+]|\d{1,3}[.)])\s+)?(`{3,}+(?!.*`)|~{3,})")
 _RULE = re.compile(r"\s*(?:-{3,}|={3,}|\*{3,})")
 # What GitHub's templates leave behind.
 _UNWRITTEN = re.compile(r"^[ \t]*<!--.*?(?:-->|\Z)|^_No response_$", re.DOTALL | re.MULTILINE)
@@ -49,8 +51,10 @@ class Issue(Document):
     def __init__(self, name: str, text: str) -> None:
         super().__init__(name)
         text = re.sub(r"\r\n?", "\n", text)
+        if (at := text.find("\0")) >= 0:
+            raise self.error_at(text.count("\n", 0, at) + 1, "remove the NUL on this line.")
         self._rows = _rows(_UNWRITTEN.sub(lambda found: "\n" * found[0].count("\n"), text))
-        self._heading = ""
+        self._heading = self._above = ""
         self._sections: list[_Section] = []
         self.faults: list[BadInput] = []
         self.stray_labels: list[tuple[int, str]] = []
@@ -63,7 +67,9 @@ class Issue(Document):
             raise self.error_at(1, "the issue is empty. Give it a title and say what is wanted.")
         fallback = shorten(self._heading or PurePath(name).stem, 300)
         self.data["title"] = self.data.get("title") or fallback
-        self.data["goal"] = body or self.data["title"]
+        # A line above the header that did not become the title is still part of what was asked.
+        above = self._above * (self._above != self.data["title"])
+        self.data["goal"] = f"{above}\n\n{body}".strip() or self.data["title"]
         self.data["checks"] = []
         for line, item in self._items("proof"):
             self._add_checks(line, read_proof(item))
@@ -74,26 +80,37 @@ class Issue(Document):
 
     def _read_header(self) -> int:
         """Take `label:` and `title:` from the top. Returns the index of the body's first row."""
-        index = 0
+        index, matter = 0, False
         while index < len(self._rows):
             row = self._rows[index]
             heading, named = _HEADING.fullmatch(row), _FIELD.fullmatch(row)
             key = named[1].strip().lower() if named else ""
-            if row == "---" and not self.data and "---" in self._rows[index + 1 :]:
-                index = self._read_front_matter(index)
+            if row == "---" and not (matter or self.data) and "---" in self._rows[index + 1 :]:
+                index, matter = self._read_front_matter(index), True
             elif heading and not (self._heading or self.data or _section_name(heading[2])):
-                self._heading = heading[2].strip("# ")
+                self._heading = self._above = heading[2].strip("# ")
             elif named and key in _KEYS:
                 index = self._read_field(index, key, named[2].strip())
             elif key in _CONTRACT_KEYS:
                 raise self.error_at(index + 1, f"an issue cannot set `{key}`. Use a YAML contract.")
             elif key and (close := suggest(key, _KEYS, cutoff=0.8)):
                 raise self.error_at(index + 1, f"unknown key `{key}`; did you mean `{close}`?")
-            elif row.strip() and not _RULE.fullmatch(row):
+            elif _is_text(row) and not (self._heading or self.data) and self._is_title(index):
+                self._heading = self._above = row.strip("*_ ")
+            elif _is_text(row):
                 self._heading = self._heading or (heading[2].strip("# ") if heading else "")
                 break
             index += 1
         return index
+
+    def _is_title(self, index: int) -> bool:
+        """Whether this row stands alone above a header. No check may be lost by taking it so."""
+        named = _FIELD.fullmatch(next(filter(_is_text, self._rows[index + 1 :]), ""))
+        row = self._rows[index]
+        plain = not (
+            _section_name(row.partition(":")[0]) or is_mechanical(row) or _FENCE.match(row)
+        )
+        return bool(plain and named and suggest(named[1].strip(), _KEYS, cutoff=0.8))
 
     def _read_field(self, index: int, key: str, value: str) -> int:
         line, items = index + 1, []
@@ -167,8 +184,8 @@ class Issue(Document):
             level = len(heading[1]) if heading else 0
             self._sections.append(_Section(name, level, [(line, [rest])] if rest else []))
             return self._sections[-1]
-        close = labels and not rest and suggest(title, ("proof", "done when", "invariants"), 0.85)
-        if close and title.lower() != "variants":
+        close = labels and suggest(_bare(title), _SECTION_TITLES, 0.8)
+        if close and _bare(title) not in _LOOKALIKES:
             self.faults.append(
                 self.error_at(line, f"unknown section `{title}`; did you mean `{close}`?")
             )
@@ -222,6 +239,14 @@ def _rows(text: str) -> list[str]:
     return [row.rstrip() for row in text.split("\n")]
 
 
+def _is_text(row: str) -> bool:
+    return bool(row.strip()) and not _RULE.fullmatch(row)
+
+
+def _bare(title: str) -> str:
+    return " ".join(re.sub(r"^[\W_]+", "", title).strip("#*_:. …").lower().split())
+
+
 def _section_name(title: str) -> str | None:
-    words = re.sub(r"^[\W_]+", "", title).strip("#*_:. …").lower()
+    words = _bare(title)
     return next((name for name, pattern in _SECTIONS.items() if pattern.fullmatch(words)), None)

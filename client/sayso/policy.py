@@ -1,5 +1,7 @@
 """The operator's policy: rules, routes and protected paths."""
 
+import re
+import unicodedata
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -10,7 +12,7 @@ from sayso.durations import Seconds
 from sayso.matching import Match
 from sayso.paths import Pattern
 from sayso.roles import BUILT_IN, Host, ModelName, Role, Tier
-from sayso.schema import Many, Name, OneLine, Strict, Text, shaped
+from sayso.schema import Many, Name, OneLine, Strict, Text, shaped, suggest
 
 Effect = Literal["allow", "ask", "deny"]
 Risk = Literal["routine", "high"]
@@ -41,8 +43,24 @@ _AUTOMATION = [
     ".gitmodules",
 ]
 
-Label = Annotated[
-    OneLine, Field(max_length=100), AfterValidator(lambda label: label.strip().casefold())
+
+def fold(label: str) -> str:
+    """One spelling, whatever its case, its spaces, or the way in which its accents are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+
+
+def few_patterns(patterns: list[str]) -> list[str]:
+    """They are compiled together, into a program of a limited size."""
+    if len(patterns) > 200 or sum(map(len, patterns)) > 5000:
+        raise ValueError("give at most 200 patterns, of 5,000 characters in all")
+    return patterns
+
+
+Protect = Annotated[Many[Pattern], AfterValidator(few_patterns)]
+Label = Annotated[OneLine, Field(max_length=100), AfterValidator(fold)]
+_Branch = Annotated[
+    str,
+    shaped(r"(?!refs/)[^\s,\0]+", "give a branch's short name or a pattern, or a list as [a, b]"),
 ]
 _Agents = Annotated[str, shaped(r"\*|[a-z0-9][a-z0-9._@+-]{0,63}", "name an agent, or write '*'")]
 
@@ -73,6 +91,10 @@ class Rule(Strict):
     def _is_coherent(self) -> Self:
         if self.effect == "allow" and (kinds := NEVER_ALLOWED.intersection(self.match.kind)):
             raise ValueError(f"policy cannot allow `{min(kinds)}`; use `effect: ask`")
+        if any(re.search(r",\s|[^\S ]", target) for target in self.match.target):
+            raise ValueError(
+                "list targets as [a, b]. In one target, write `?` for a comma or an unusual space"
+            )
         for name in _ASKING:
             if self.effect != "ask" and getattr(self, name) != Rule.model_fields[name].default:
                 raise ValueError(f"`{name}` needs `effect: ask`")
@@ -106,10 +128,10 @@ class Operation(Strict):
 
 
 class Policy(Strict):
-    rules: list[Rule] = []
+    rules: Annotated[list[Rule], Field(fail_fast=True)] = []
     routes: dict[Label, Route] = {}
-    protect: Many[Pattern] = []
-    protected_branches: Many[OneLine] = []
+    protect: Protect = []
+    protected_branches: Many[_Branch] = []
     roles: dict[Name, Role] = {}
     effects: dict[Name, Operation] = {}
     quotas: dict[_Agents, Quota] = {}
@@ -127,6 +149,26 @@ class Policy(Strict):
                 raise ValueError(f"two rules are named `{rule.name}`; rename one")
             seen.add(rule.name)
         return rules
+
+    @field_validator("routes", mode="before")
+    @classmethod
+    def _labels_differ(cls, routes: object) -> object:
+        seen: set[str] = set()
+        for label in map(fold, routes) if isinstance(routes, dict) else ():
+            if label in seen:
+                raise ValueError(f"`{label}` appears twice, since case does not count. Keep one")
+            seen.add(label)
+        return routes
+
+    @field_validator("roles")
+    @classmethod
+    def _none_is_misspelt(cls, roles: dict[str, Role]) -> dict[str, Role]:
+        """It would be a new role that nothing uses, and the built-in one would go on as it was."""
+        for name in roles.keys() - BUILT_IN.keys():
+            close = suggest(name, BUILT_IN, 0.85)
+            if close and (close not in name or name == f"{close}s"):
+                raise ValueError(f"did you mean `{close}`? If not, rename `{name}` to differ more")
+        return roles
 
     @classmethod
     def parse(cls, name: str, text: str) -> Self:

@@ -1,21 +1,28 @@
 """Decides from labels and policy alone who gets a piece of work, before any agent starts."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from pathlib import PurePath
 
 from pydantic import BaseModel
 
 from sayso import tickets
 from sayso.contracts import Check, Contract, Draft, Labels
-from sayso.documents import Document, Yaml
+from sayso.documents import Document, Yaml, require_small
 from sayso.errors import BadInput
 from sayso.flattening import Flattening
 from sayso.graphs import Graph, GraphDraft
 from sayso.issues import Issue
-from sayso.policy import Policy, Route
+from sayso.policy import Policy, Route, fold
 from sayso.proofs import read_proofs
 from sayso.schema import suggest
 from sayso.text import shorten
+
+MAX_NODES = 500
+_MAX_FROZEN = 10_000_000
+# JSON escapes a character such as an emoji in two halves, which YAML does not put together.
+_ESCAPED = re.compile(r"\\\\|\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 class Defaults(BaseModel):
@@ -66,11 +73,15 @@ def plan(
         document.data["checks"] = [*document.data.get("checks", []), *read_proofs(scope.checks)]
     unlabelled: Route = "scope" if issue else "maker"
     route, why = _route(document.validate(_Labelled).label, policy.all_routes, unlabelled)
+    if issue and issue.stray_labels and not document.data.get("label"):
+        why = f"Its label, on line {issue.stray_labels[0][0]}, is not at the top."
     if issue and route == "human":
         # Routing comes first: no fault in its checks may keep it from a person.
         issue.data = {key: issue.data[key] for key in ("title", "goal", "label")}
     elif issue:
         _refuse_faults(issue, policy.all_routes)
+    if _count_nodes(document.data) > MAX_NODES:
+        raise document.error(("nodes",), f"a graph can have {MAX_NODES}, nested ones included")
     draft: Draft | GraphDraft = (
         document.validate(GraphDraft) if "nodes" in document.data else document.validate(Draft)
     )
@@ -85,27 +96,51 @@ def plan(
     if route == "maker":
         flat = Flattening(document, policy)
         planned.graph = flat.graph(draft) if isinstance(draft, GraphDraft) else flat.task(draft)
+        _require_storable(planned.graph, document)
     return planned
+
+
+def _count_nodes(data: object) -> int:
+    nodes = data.get("nodes") if isinstance(data, dict) else None
+    return sum(1 + _count_nodes(node) for node in nodes.values()) if isinstance(nodes, dict) else 0
+
+
+def _require_storable(graph: Graph, document: Document) -> None:
+    sizes = accumulate(len(contract.model_dump_json()) for contract in graph.nodes.values())
+    if any(size > _MAX_FROZEN for size in sizes):
+        why = (
+            "each has a copy of the graph's goal, set-up and paths, and together that is over 10 MB"
+        )
+        raise document.error(("nodes",), why)
 
 
 def _refuse_faults(issue: Issue, routes: Mapping[str, Route]) -> None:
     for line, text in issue.stray_labels:
-        if any(label in text.casefold() for label, route in routes.items() if route == "human"):
+        if any(label in fold(text) for label, route in routes.items() if route == "human"):
             raise issue.error_at(line, "put every label on the one `label:` line at the top.")
     for fault in issue.faults:
         raise fault
 
 
 def _read(name: str, text: str) -> Document:
+    require_small(name, text)
     text = text.removeprefix("\ufeff")
+    if not text.strip():
+        raise BadInput(f"{name}:1: the file is empty. Give it a title and say what is wanted.")
     suffix = PurePath(name).suffix.lower()
     if ticket := tickets.read(name, text):
         return ticket
     if suffix in (".md", ".markdown", ".txt"):
         return Issue(name, text)
-    if suffix in (".yaml", ".yml", ".json"):
+    if suffix in (".yaml", ".yml"):
         return Yaml(name, text)
+    if suffix == ".json":
+        return Yaml(name, _ESCAPED.sub(_unescaped, text))
     raise BadInput(f"{name}: name a contract *.yaml, and an issue *.md.")
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    return bytes.fromhex(found[1] + found[2]).decode("utf-16-be") if found[1] else found[0]
 
 
 def _route(

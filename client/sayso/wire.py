@@ -58,7 +58,7 @@ class RunRequest(FileRequest):
 
 
 class BatchRequest(Strict):
-    runs: Annotated[list[RunRequest], Field(min_length=1, max_length=100)]
+    runs: Annotated[list[RunRequest], Field(min_length=1, max_length=100, fail_fast=True)]
     budget: Budget | None = None
 
 

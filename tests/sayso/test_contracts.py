@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from sayso import routing
@@ -54,6 +56,19 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(text):
     assert plan(text) == plan(FULL)
 
 
+def test_an_anchor_can_be_merged_and_what_stands_beside_it_wins():
+    checks = "checks:\n- &a {file: a, contains: x}\n- {file: b, <<: *a}\n"
+    assert [(c.file, c.contains) for c in plan(HEAD + checks).contract.checks[:2]] == [
+        *(("a", ["x"]), ("b", ["x"]))
+    ]
+
+
+def test_a_contract_in_json_can_escape_any_character():
+    source = {"title": "Tea 🍵", "goal": "Not \\ud83c\\udf75", "checks": [{"run": "make"}]}
+    made = routing.plan("a.json", json.dumps(source, indent="\t"), Policy(), routing.Defaults())
+    assert (made.title, made.contract.goal) == (source["title"], source["goal"])
+
+
 def test_a_security_contract_needs_no_checks():
     assert plan(HEAD + "label: Security\n").route == "human"
 
@@ -84,11 +99,22 @@ def test_a_security_contract_needs_no_checks():
         (HEAD + CHECK + "then: [{push: {branch: --force}}]", "does not allow this branch name"),
         (HEAD + CHECK + "then: [{push: {remote: /tmp/x}}]", "the name of a remote"),
         (HEAD + CHECK + "then: [{deploy: {}}]", "then[1].deploy: unknown key"),
-        (HEAD + "checks:\n\t- run: a", "task.yaml:4: this is not valid YAML"),
+        (HEAD + "checks:\n\t- run: a", "task.yaml:4: this is not valid YAML: the line is indented"),
+        (f"```yaml\n{FULL}```", "task.yaml:1: remove this Markdown code fence"),
+        (FULL.replace("title: ", "title:\xa0"), "task.yaml:1: replace the no-break space"),
+        (FULL.replace("[tests/]", "[“tests/”]"), "task.yaml:4: these quotes are curly"),
+        (FULL.replace("tests/", "tests/\u200b"), "task.yaml:4: remove the hidden character U+200B"),
+        (HEAD + CHECK + "limits: {<<: x}", "limits.<<: give an anchor"),
+        ("\n", "task.yaml:1: the file is empty"),
         (HEAD + CHECK + "---\n" + CHECK, "task.yaml:5: a second document"),
         (HEAD + "setup: a\0b", "task.yaml:3: remove the control character"),
         ("- a list", "expected keys with values"),
         ("a: " + "[" * 70 + "]" * 70, "nested more than 64"),
+        (
+            f"a: &a {'[' * 40}{']' * 40}\nb: {'[' * 40}*a{']' * 40}",
+            "2: this is nested more than 64",
+        ),
+        (f"a: &a {{? {'k' * 100_000} : x}}\nb: [{'*a, ' * 10}]", "aliases expanded"),
         (BOMB, "aliases expanded"),
     ],
     ids=lambda value: value[-30:],

@@ -36,6 +36,14 @@ def checks(text, **options):
         "\n\n" + ISSUE.replace("label: docs", "Label: Docs  "),
         "---\nlabels: [docs]\ntitle: 'Café: set-up'\n---\n" + BODY,
         "# Café: set-up\n\n**Label:** docs\n" + BODY,
+        "Café: set-up\n\nLabel: docs\n" + BODY,
+        "Café: set-up\n============\nlabel:\xa0docs\n" + BODY,
+        ISSUE.replace("\n", "\r"),
+        ISSUE.replace("\n- ", "\na) "),
+        ISSUE.replace("\n- ", "\n(1) "),
+        ISSUE.replace("\n- ", "\n[ ] "),
+        ISSUE.replace("\n- ", "\n- ☐ "),
+        ISSUE.replace("Proof:", "Done\xa0when:"),
         "labels:\n- docs\ntitle: Café: set-up\n" + BODY,
         ISSUE.replace("\n- ", "\n* "),
         ISSUE.replace("\n- ", "\n1. "),
@@ -91,6 +99,22 @@ def test_words_after_a_command_are_judged_and_the_command_still_runs():
         ("judge", f"{A} (on a phone too)"),
         ("file", "`x` contains `y`, `z`"),
     ]
+
+
+def test_a_line_above_the_header_is_kept_and_a_label_further_down_is_pointed_out():
+    assert plan("Leave billing alone.\n\n" + ISSUE).contract.goal.startswith("Leave billing alone.")
+    assert plan("One.\nTwo.\n" + ISSUE).why == "Its label, on line 3, is not at the top."
+
+
+def test_a_label_has_one_route_however_its_accents_are_saved():
+    policy = Policy.parse("p.yaml", "routes: {sécurité: human}")
+    assert plan("label: bug, Se\u0301curite\u0301\ntitle: x", policy).route == "human"
+
+
+def test_a_github_issue_cannot_have_its_labels_twice():
+    text = '{"number": 1, "title": "x", "body": "", "labels": ["security"], "labels": ["bug"]}'
+    with pytest.raises(BadInput, match="'labels' appears twice"):
+        routing.plan("issue.json", text, Policy(), routing.Defaults())
 
 
 def test_a_github_template():
@@ -176,7 +200,14 @@ def test_a_person_can_supply_the_scope():
         (ISSUE.replace("Proof:", "Prof:"), "issue.md:6: unknown section `Prof`"),
         (ISSUE.replace("`README.md`", "`/etc/passwd`"), "issue.md:8: checks[2].file"),
         (ISSUE.replace("3 attempts", "500 attempts"), "issue.md:13: limits.attempts"),
-        (" \n", "issue.md:1: the issue is empty"),
+        (" \n", "issue.md:1: the file is empty"),
+        ("label: bug\n", "issue.md:1: the issue is empty"),
+        (ISSUE.replace("start", "st\0art"), "issue.md:4: remove the NUL"),
+        (ISSUE.replace("Budget", "Budjet"), "issue.md:13: unknown section `Budjet`; did you mean"),
+        (HEADER + "Prof: It reads well", "issue.md:3: unknown section `Prof`"),
+        (HEADER + "## Acceptance critera\n- It reads well", "mean `acceptance criteria`?"),
+        (HEADER + "## ✅ Dne when\n- It reads well", "did you mean `done when`?"),
+        ("A leak\n\nlable: security\n" + BODY, "issue.md:3: unknown key `lable`"),
     ],
 )
 def test_a_mistake_is_named_and_never_ignored(text, message):

@@ -147,3 +147,22 @@ def test_only_a_runs_gate_has_a_project():
     policy = "rules: [{name: r, match: {project: 'sh*'}, effect: ask}]"
     found = [terms("push", policy=policy, project=name).rule for name in ("shop", "blog", None)]
     assert found == ["r", None, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("routes: {Billing: human, billing: maker}", "routes: `billing` appears twice"),
+        ("roles: {evalutor: {model: strong}}", "did you mean `evaluator`?"),
+        ("protected_branches: staging, live", "a list as [a, b]"),
+        ("protected_branches: [refs/heads/live]", "a branch's short name"),
+        ("rules:\n- name: r\n  effect: deny\n  match:\n    target: a/*, b/*", "targets as [a, b]"),
+        ("rules: [{name: r, effect: deny, match: {target: a\xa0b}}]", "an unusual space"),
+        ("rules: [{name: r, effect: deny, match: {target: “prod/*”}}]", "these quotes are curly"),
+        ("rules: [{name: r, effect: deny, match: {target: prod/*\xa0}}]", "character U+00A0"),
+    ],
+)
+def test_a_slip_that_would_quietly_loosen_a_policy_is_refused(text, message):
+    with pytest.raises(BadInput) as error:
+        Policy.parse("p.yaml", text)
+    assert message in str(error.value)
