@@ -15,6 +15,8 @@ from workers.attempts import CHANGE, UNUSABLE
 from workers.models import Attempt, Node, Run
 
 _SAME_FAILURES = 3
+# Timings and addresses differ between two runs of the same failure.
+_VARYING = re.compile(r"0x\w+|(?<![\d.])[\d.]++ ?m?s\b|(?<!\d)\d++\.\d+|\d\d:\d\d\S*")
 
 
 class Stop(NamedTuple):
@@ -123,13 +125,8 @@ def stuck(node: Node, attempt: Attempt) -> Stop | None:
             "changed nothing", f"Attempt {attempt.number} changed nothing, so no more were made."
         )
     recent = list(node.attempts.filter(round=node.round))[-_SAME_FAILURES:]
-    # Timings and addresses differ between two runs of the same failure.
     ways = {
-        tuple(
-            (v.id, re.sub(r"0x\w+|[\d.]+ ?m?s\b|\d+\.\d+|\d\d:\d\d\S*", "", v.evidence))
-            for v in verdicts
-            if v.verdict == "fail"
-        )
+        tuple((v.id, _VARYING.sub("", v.evidence)) for v in verdicts if v.verdict == "fail")
         for verdicts in attempts.verdicts(recent).values()
     }
     if len(recent) == _SAME_FAILURES and len(ways) == 1:

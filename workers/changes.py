@@ -12,6 +12,7 @@ from workers.quarantine import GITLINK, SNAPSHOT, Quarantine
 from workers.sandbox import Command, Sandbox
 
 MAX_CHANGE = 50_000_000
+_MAX_LISTING = 10_000_000
 _TOO_LARGE = "The change is over the limit of 50 MB."
 GIT = {"GIT_DIR": f"../{SNAPSHOT}/.git", "GIT_WORK_TREE": "."}
 _MANY_FILES = 50
@@ -75,6 +76,8 @@ def accept(repository: Quarantine, bundle: bytes, base: str) -> str:
         result = repository.receive(bundle)
         if not repository.contains(result, base):
             raise Unusable(f"The change does not build on {base[:7]}, where the work began.")
+        if repository.outgrows(base, result, _MAX_LISTING):
+            raise Unusable("The change adds too many files. The limit is about 100,000.")
         changed = repository.changes(base, result)
     except GitFailed as error:
         raise Unusable(f"The change is not one that git accepts. {error}") from None

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from sayso.errors import SaysoError
 from sayso.text import readable
@@ -19,7 +20,10 @@ _SETTINGS = [
     "core.quotePath=false",
     "gc.auto=0",
     "maintenance.auto=false",
+    # A larger file is streamed, so that a small pack of huge files takes no memory to refuse.
+    "core.bigFileThreshold=64m",
 ]
+_GIT = ["git", *(word for setting in _SETTINGS for word in ("-c", setting))]
 # These would point git at the repository that the operator happened to start Sayso from.
 _LOCATING = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|.*OBJECT_DIRECTOR.*)")
 
@@ -31,16 +35,11 @@ class GitFailed(SaysoError):
 def git(directory: Path, *arguments: str, stdin: bytes = b"", as_operator: bool = False) -> bytes:
     """`as_operator` gives git the operator's configuration and credentials, to reach a remote.
     Otherwise it has none, so that no filter, hook or diff driver can be named by a repository."""
-    if as_operator:
-        env = {name: value for name, value in os.environ.items() if not _LOCATING.fullmatch(name)}
-    else:
-        env = {"PATH": os.environ.get("PATH", os.defpath), **IDENTITY}
-        env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     try:
         done = subprocess.run(
-            ["git", *(f for setting in _SETTINGS for f in ("-c", setting)), *arguments],
+            [*_GIT, *arguments],
             cwd=directory,
-            env=env | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+            env=_environment(as_operator=as_operator),
             input=stdin,
             capture_output=True,
             timeout=_TIMEOUT,
@@ -52,6 +51,32 @@ def git(directory: Path, *arguments: str, stdin: bytes = b"", as_operator: bool 
         said = without_credentials(readable(done.stderr or done.stdout).strip())
         raise GitFailed(f"git {arguments[0]} failed: {said[-2000:]}")
     return done.stdout
+
+
+def _environment(*, as_operator: bool) -> dict[str, str]:
+    if as_operator:
+        env = {name: value for name, value in os.environ.items() if not _LOCATING.fullmatch(name)}
+    else:
+        env = {"PATH": os.environ.get("PATH", os.defpath), **IDENTITY}
+        env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    return env | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+
+
+def printed_size(directory: Path, *arguments: str, most: int) -> int:
+    """How many bytes git prints. It is cut off at `most`, and nothing is kept."""
+    quiet: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    command, env, size = [*_GIT, *arguments], _environment(as_operator=False), 0
+    with subprocess.Popen(
+        command, cwd=directory, env=env, stdout=subprocess.PIPE, **quiet
+    ) as child:
+        assert child.stdout
+        while size < most and (part := child.stdout.read(1 << 16)):
+            size += len(part)
+        if size >= most:
+            child.kill()
+        elif child.wait():
+            raise GitFailed(f"git {arguments[0]} failed.")
+    return size
 
 
 def git_line(

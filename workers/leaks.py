@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Collection, Iterator
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from sayso.text import readable
@@ -11,8 +12,9 @@ from workers.quarantine import Quarantine
 
 _lock = threading.Lock()
 # Everyday code is full of sample JWTs, and of passwords for a database on the developer's machine.
+_MOST_TOLD = 20
 _SAMPLE_URI = re.compile(
-    rb"[^@\s]*@(localhost|127\.0\.0\.1|([\w.-]+\.)?example\.\w+|[\w${}-]+)(?![\w.-])"
+    rb"[^@\s]{0,1000}@(localhost|127\.0\.0\.1|([\w.-]+\.)?example\.\w+|[\w${}-]+)(?![\w.-])"
 )
 
 
@@ -43,29 +45,38 @@ def _scan(content: bytes) -> Iterator[_Found]:
 
 
 def added(repository: Quarantine, base: str, commit: str, known: Collection[str]) -> list[str]:
-    """A line about each secret that the change adds. `known` are those that the maker holds."""
+    """A line about each of the first secrets that the change adds. `known` are those that the maker
+    holds."""
+    return list(dict.fromkeys(islice(_added(repository, base, commit, known), _MOST_TOLD)))
+
+
+def _added(repository: Quarantine, base: str, commit: str, known: Collection[str]) -> Iterator[str]:
     changed = repository.changes(base, commit)
     before = repository.contents([change.old for change in changed])
-    lines: dict[str, None] = {}
+    existing: set[bytes] | None = None
     for change, content in zip(changed, repository.contents([c.new for c in changed]), strict=True):
         places = ((content.find(secret.encode()), len(secret)) for secret in known)
         own = [_Found("the runner's own key", at, at + size) for at, size in places if at >= 0]
         for kind, start, end in [*_scan(content), *own]:
-            if not any(content[start:end] in old for old in before):
+            if existing is None:
+                existing = {old[found.start : found.end] for old in before for found in _scan(old)}
+            if (secret := content[start:end]) in existing or any(secret in old for old in before):
+                existing.add(secret)
+            else:
                 line = content.count(b"\n", 0, start) + 1
-                lines[f"{readable(change.path)}:{line} holds what looks like a secret: {kind}."] = (
-                    None
-                )
-    return list(lines)
+                yield f"{readable(change.path)}:{line} holds what looks like a secret: {kind}."
 
 
 def masked(content: bytes) -> bytes:
     """A secret that spans lines keeps its line breaks and each line's first character, which in a
     diff says what happened to that line."""
-    for _, start, end in sorted(_scan(content), key=lambda found: -found.start):
-        breaks = b"".join(re.findall(rb"\n[-+ ]?", content[start:end]))
-        content = content[:start] + b"[secret]" + breaks + content[end:]
-    return content
+    parts, done = [], 0
+    for _, start, end in sorted(_scan(content), key=lambda found: found.start):
+        if start >= done:
+            parts += [content[done:start], b"[secret]"]
+        parts += re.findall(rb"\n[-+ ]?", content[max(start, done) : end])
+        done = max(done, end)
+    return b"".join([*parts, content[done:]])
 
 
 def masked_text(text: str) -> str:

@@ -8,14 +8,15 @@ import io
 import os
 import re
 import shutil
+import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from sayso.text import readable
+from sayso.text import readable, visible
 from workers import scratch
-from workers.git import GitFailed, git, git_line
+from workers.git import GitFailed, git, git_line, printed_size
 from workers.mirrors import Mirror
 
 OBJECTS = ("objects", "quarantine/objects")
@@ -104,7 +105,9 @@ class Quarantine:
 
     def squash(self, result: str, base: str, message: str, *, since: str) -> tuple[str, bytes]:
         """One new commit on `base` with the files of `result`, and a bundle that has it."""
-        commit = self._line("commit-tree", "-p", base, f"{result}^{{tree}}", stdin=message.encode())
+        # `git log` sends a message to the terminal as it is.
+        said = visible(message).encode()
+        commit = self._line("commit-tree", "-p", base, f"{result}^{{tree}}", stdin=said)
         self._line("update-ref", "refs/heads/result", commit)
         return commit, git(self._path, "bundle", "create", "--quiet", "-", f"{since}..result")
 
@@ -118,6 +121,17 @@ class Quarantine:
         wanted = "".join(f"{name}\n" for name in objects).encode()
         rows = self._line("cat-file", "--batch-check", stdin=wanted).splitlines()
         return [row.split()[0] for row in rows if row.endswith(" missing")]
+
+    def outgrows(self, base: str, commit: str, by: int) -> bool:
+        """Whether its list of paths is that many bytes longer than the base's. A few folders that
+        each hold the next many times over are a tiny bundle, and a billion files."""
+
+        def size(tree: str, most: int) -> int:
+            return printed_size(self._path, "ls-tree", "-r", "-t", "-z", tree, most=most)
+
+        if size(commit, by) < by:
+            return False
+        return size(commit, most := size(base, sys.maxsize) + by) >= most
 
     def changes(self, base: str, commit: str) -> list[Changed]:
         if (base, commit) not in self._changes:
