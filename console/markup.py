@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString, mark_safe
 from sayso import text as plain
 
 _HIDDEN_RUN = regex.compile(rf"({plain.HIDDEN.pattern})\1*", flags=regex.VERSION1)
-_BLANK_LINES = regex.compile(r"(?:\n[ \t]*+){5,}+|[ \t]{200,}+")
+_BLANK_LINES = regex.compile(r"(?:\n[ \t]*+){5,}+|(?<![ \t])[ \t]{200,}+")
 
 
 def exact(value: object) -> SafeString:
@@ -56,4 +56,15 @@ def literal(value: Any) -> SafeString:
     odd = r"""$|["\[{\s]|(?s:.*)\s\Z|(true|false|null|[-+.\deE]+)\Z"""
     if isinstance(value, str):
         return format_html('"{}"', exact(value)) if re.match(odd, value) else exact(value)
-    return exact(json.dumps(value, ensure_ascii=False, indent=2))
+    return exact(_laid_out(value))
+
+
+def _laid_out(value: Any) -> str:
+    """Indented, unless it is so deep that this would make it many times as long."""
+    compact, parts = json.dumps(value, ensure_ascii=False), []
+    room = 6 * len(compact) + 200
+    for part in json.JSONEncoder(ensure_ascii=False, indent=2).iterencode(value):
+        if (room := room - len(part)) < 0:
+            return compact
+        parts.append(part)
+    return "".join(parts)

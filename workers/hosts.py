@@ -10,6 +10,8 @@ from contextlib import suppress
 _NAME = re.compile(r"([a-z0-9_-]{1,63}\.){1,20}[a-z][a-z0-9-]{0,62}")
 _WEB_PORTS = (80, 443)
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+# Private too, though some versions of Python call them global.
+_PRIVATE = [ipaddress.ip_network(network) for network in ("192.0.0.0/24", "fec0::/10")]
 _CONNECT_SECONDS = 20
 
 
@@ -77,7 +79,8 @@ def is_public(text: str) -> bool:
     if isinstance(address, ipaddress.IPv6Address):
         translated = ipaddress.IPv4Address(int(address) & 0xFFFFFFFF) if address in _NAT64 else None
         address = address.ipv4_mapped or address.sixtofour or translated or address
-    return address.is_global and not (address.is_multicast or address.is_reserved)
+    special = address.is_multicast or address.is_reserved or any(address in n for n in _PRIVATE)
+    return address.is_global and not special
 
 
 def _is_public_literal(host: str) -> bool:

@@ -1,5 +1,7 @@
 """Shows other people's text as it is: characters that hide or rearrange text become visible."""
 
+import json
+
 import regex
 
 # Controls, formats, unassigned and private characters, odd spaces, and glyphs that draw nothing.
@@ -15,6 +17,11 @@ def code_point(character: str) -> str:
 def visible(text: str) -> str:
     """For a terminal or a text column. Line breaks and tabs are kept."""
     return HIDDEN.sub(lambda found: f"<{code_point(found[0])}>", text)
+
+
+def visible_json(text: str) -> str:
+    """The same JSON, for a terminal: its hidden characters are written as escapes."""
+    return HIDDEN.sub(lambda found: json.dumps(found[0])[1:-1], text)
 
 
 def readable(data: bytes) -> str:

@@ -1,5 +1,6 @@
 """Puts the API together: bearer tokens, strict JSON, and errors as problems."""
 
+from functools import cached_property
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
@@ -35,8 +36,13 @@ class StrictJson(Parser):
 
 class Api(NinjaAPI):
     def get_openapi_schema(self, **options: Any) -> Any:
-        """django-ninja takes every body for `application/json`."""
-        schema = super().get_openapi_schema(**options)
+        return self._schema
+
+    @cached_property
+    def _schema(self) -> Any:
+        """Anyone may ask for it, and it is slow to make."""
+        schema = super().get_openapi_schema()
+        # django-ninja takes every body for `application/json`.
         for operation in (each for path in schema["paths"].values() for each in path.values()):
             for status in ERRORS:
                 content = operation["responses"][status]["content"]

@@ -104,6 +104,7 @@ def grouped(digest: str) -> SafeString:
 register.filter("name", actor_name)
 register.filter("count", plain.count)
 register.filter("shorten", plain.shorten)
+register.filter("visible", plain.visible)
 
 
 @register.filter

@@ -1,5 +1,6 @@
 import json
 import re
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from standardwebhooks import Webhook
@@ -157,6 +158,31 @@ def test_a_private_address_is_refused_unless_the_operator_allows_it(receiver, se
     to = channel("chat" if "json" in url else "webhook", url.format(address))
     with pytest.raises(BadInput, match=r"private address.*SAYSO_NOTIFY_ALLOW"):
         channels.send_test(to)
+    assert receiver.heard == []
+
+
+@pytest.mark.postgres
+def test_no_spelling_of_a_private_address_and_no_redirect_gets_through(receiver, settings):
+    class Onward(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(307)
+            self.send_header("Location", f"http://{receiver.address}/")
+            self.end_headers()
+
+    settings.SAYSO_NOTIFY_ALLOW = ["127.0.0.2/32"]
+    with receivers.serving(Onward, "127.0.0.2") as allowed:
+        for number, (url, said) in enumerate(
+            [
+                (f"http://2130706433:{receiver.server_port}/", "127.0.0.1 is a private address"),
+                (f"http://{allowed.address}/", "It answered 307"),
+                (f"json://{allowed.address}/", "127.0.0.1 is a private address"),
+            ]
+        ):
+            with pytest.raises(BadInput, match=said):
+                channels.send_test(
+                    channel("chat" if "json" in url else "webhook", url, name=f"c{number}")
+                )
     assert receiver.heard == []
 
 

@@ -14,10 +14,10 @@ from tests.support import services
 
 
 @contextmanager
-def serving(handler):
+def serving(handler, host="127.0.0.1"):
     handler.log_message = lambda *_: None
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        server.address = f"127.0.0.1:{server.server_port}"
+    with ThreadingHTTPServer((host, 0), handler) as server:
+        server.address = f"{host}:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield server
