@@ -26,7 +26,10 @@ _STATE = {
     "agent": (".cursor", ".config/cursor"),
 }
 _ETC = ("resolv.conf", "hosts", "services", "terminfo", "gitconfig", "ca-certificates")
-_WITHHELD = ("DATABASE_URL", "REDIS_URL", "SAYSO_HOME", "PGPASSWORD", "DISPLAY", "TMPDIR")
+_WITHHELD = (
+    *("DATABASE_URL", "REDIS_URL", "SAYSO_HOME", "SAYSO_GITHUB_TOKEN", "PGPASSWORD"),
+    *("DISPLAY", "TMPDIR"),
+)
 
 
 def run(command: Sequence[str]) -> int:

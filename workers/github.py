@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from sayso.errors import BadInput, SaysoError
 from sayso.text import shorten, visible
@@ -17,6 +18,10 @@ from workers.models import Project
 Reply = TypeVar("Reply")
 _MOST_PAGES = 20
 _RED = ("failure", "timed_out", "startup_failure", "action_required", "error")
+_OWN_CHECK = "Sayso triage"
+"""The job in the workflow template. It is running during its scan, and says nothing of the code."""
+_PAUSES = (1, 2, 4)
+_ADDRESS = r"(https://[\w.-]+|http://(localhost|127\.0\.0\.1))(:\d{1,5})?(/[\w./-]*)?"
 
 
 class GitHubFailed(SaysoError):
@@ -24,6 +29,8 @@ class GitHubFailed(SaysoError):
 
 
 class Issue(Ticket):
+    body: str | None = None
+    html_url: str
     state: str
     pull_request: Any = None
 
@@ -43,11 +50,19 @@ class Pull(BaseModel):
     number: int
     title: str
     html_url: str
+    state: str
     head: _Head
     updated_at: datetime
     draft: bool = False
     mergeable: bool | None = None
     """Only a single pull request has it, and only once GitHub has worked it out."""
+    merged_at: datetime | None = None
+    merge_commit_sha: str | None = Field(None, pattern="^[0-9a-f]*$")
+
+
+class Checks(NamedTuple):
+    red: list[str]
+    unfinished: bool
 
 
 class _Comment(BaseModel):
@@ -71,7 +86,8 @@ def quoted(text: str) -> str:
 
 
 class GitHub:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, interrupt: Callable[[], None] = lambda: None) -> None:
+        """`interrupt` is called before each request, and raises to stop a long reading."""
         if not project.github:
             fix = f"`sayso project set {project.name} --github OWNER/REPO`"
             raise BadInput(f"{project.name} has no GitHub repository. Name it with {fix}.")
@@ -79,13 +95,16 @@ class GitHub:
             raise GitHubFailed("Set SAYSO_GITHUB_TOKEN for the server and its workers.")
         if not re.fullmatch(r"[!-~]+", token):
             raise GitHubFailed("SAYSO_GITHUB_TOKEN has a character that no token has.")
+        address = os.environ.get("SAYSO_GITHUB_URL", "").strip() or "https://api.github.com"
+        if not re.fullmatch(_ADDRESS, address):
+            raise GitHubFailed("Write SAYSO_GITHUB_URL like https://HOST/api/v3.")
         # Imported here, since it would add to the start of every process.
         import github
 
-        self.name = project.github
+        self.name, self._token, self._interrupt = project.github, token, interrupt
         self._requester = github.Github(
             auth=github.Auth.Token(token),
-            base_url=(os.environ.get("SAYSO_GITHUB_URL") or "https://api.github.com").rstrip("/"),
+            base_url=address.rstrip("/"),
             retry=None,
             seconds_between_requests=None,
             seconds_between_writes=None,
@@ -94,21 +113,31 @@ class GitHub:
     def default_branch(self) -> str:
         return self._call(_Repository, "GET", "").default_branch
 
-    def failing(self, ref: str) -> list[str]:
-        """The names of a commit's checks and statuses that are red."""
+    def checks(self, ref: str) -> Checks:
+        """A commit's checks and statuses."""
         at = f"/commits/{quote(ref)}"
         runs = self._pages(_CheckRun, f"{at}/check-runs", "check_runs")
-        statuses = self._pages(_Status, f"{at}/status", "statuses")
-        red = {run.name for run in runs if run.conclusion in _RED}
-        return sorted(red | {status.context for status in statuses if status.state in _RED})
+        states = [(run.name, run.conclusion or "pending") for run in runs if run.name != _OWN_CHECK]
+        states += [(s.context, s.state) for s in self._pages(_Status, f"{at}/status", "statuses")]
+        red = sorted({name for name, state in states if state in _RED})
+        return Checks(red, any(state == "pending" for _, state in states))
 
     def pulls(self) -> list[Pull]:
-        listed = self._pages(Pull, "/pulls", state="open")
-        return [self._call(Pull, "GET", f"/pulls/{pull.number}") for pull in listed]
+        """The open ones. GitHub starts to look for conflicts when it is first asked about them."""
+        found = {pull.number: pull for pull in self._pages(Pull, "/pulls", state="open")}
+        for pause in (0, *_PAUSES):
+            if unknown := [
+                n for n, p in found.items() if p.state == "open" and p.mergeable is None
+            ]:
+                time.sleep(pause)
+                found |= {n: self._call(Pull, "GET", f"/pulls/{n}") for n in unknown}
+        return [pull for pull in found.values() if pull.state == "open"]
 
-    def pull_from(self, branch: str) -> Pull | None:
+    def pulls_from(self, branch: str) -> list[Pull]:
+        """Open or not, the latest first."""
         head = f"{self.name.partition('/')[0]}:{branch}"
-        return next(self._pages(Pull, "/pulls", state="open", head=head), None)
+        listed = self._pages(Pull, "/pulls", state="all", head=head)
+        return sorted(listed, key=lambda pull: -pull.number)
 
     def issues(self, label: str) -> list[Issue]:
         """GitHub lists pull requests among them."""
@@ -116,7 +145,11 @@ class GitHub:
         return [issue for issue in listed if issue.pull_request is None]
 
     def issue(self, number: int) -> Issue:
-        return self._call(Issue, "GET", f"/issues/{number}")
+        """The client follows a redirect, which for a transferred issue leads elsewhere."""
+        issue = self._call(Issue, "GET", f"/issues/{number}")
+        if issue.number != number:
+            raise GitHubFailed(f"{self.name}#{number} has moved to another repository.")
+        return issue
 
     def comments(self, number: int) -> list[str]:
         return [comment.body for comment in self._pages(_Comment, f"/issues/{number}/comments")]
@@ -153,6 +186,7 @@ class GitHub:
     ) -> tuple[dict[str, Any], Any]:
         from github import GithubException
 
+        self._interrupt()
         url = f"/repos/{self.name}{path}"
         try:
             return self._requester.requestJsonAndCheck(method, url, query, input=body)
@@ -160,11 +194,18 @@ class GitHub:
             headers = error.headers or {}
             if "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0":
                 raise GitHubFailed("GitHub's rate limit is used up. Try again later.") from None
-            said = error.data.get("message", "") if isinstance(error.data, dict) else ""
-            why = f"answered {error.status} to {method} {url}. {shorten(str(said), 300)}"
+            said = _complaint(error.data).replace(self._token, "[secret]")
+            why = f"answered {error.status} to {method} {url}. {shorten(said, 300)}"
         except (OSError, ValueError, RuntimeError) as error:
             why = f"gave no usable answer to {method} {url} ({type(error).__name__})."
         raise GitHubFailed(visible(f"GitHub {why}".strip()))
+
+
+def _complaint(data: Any) -> str:
+    """After “Validation Failed”, the cause is among the `errors`."""
+    errors = data.get("errors") if isinstance(data, dict) else None
+    parts = [data, *errors] if isinstance(errors, list) else [data]
+    return ": ".join(str(p["message"]) for p in parts if isinstance(p, dict) and "message" in p)
 
 
 def _read(shape: type[Reply], data: Any) -> Reply:

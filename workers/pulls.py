@@ -8,7 +8,7 @@ from sayso.actions import Action
 from sayso.errors import SaysoError
 from sayso.matching import fits
 from workers import posts, runs
-from workers.github import GitHub, GitHubFailed
+from workers.github import GitHub, GitHubFailed, Pull
 from workers.leases import Lease
 from workers.models import Effect
 from workers.pushes import Push
@@ -36,7 +36,12 @@ class PullRequest(Push):
         return Action(kind=push.kind, target=push.target, params=push.params | params)
 
     def _is_done(self, tip: str | None) -> bool:
-        return self._has_landed(tip) and self._github.pull_from(self._effect.branch) is not None
+        return self._has_landed(tip) and self._opened() is not None
+
+    def _opened(self) -> Pull | None:
+        """One that had this very commit counts, though someone has closed it since."""
+        pulls = self._github.pulls_from(self._effect.branch)
+        return next((p for p in pulls if p.state == "open" or p.head.sha == self._commit), None)
 
     def _put(self, action: Action, details: dict[str, Any]) -> None:
         super()._put(action, details | {"post": self._post})
@@ -45,9 +50,9 @@ class PullRequest(Push):
         """GitHub is asked first, so one that was opened just before a crash is not opened again."""
         github, branch = self._github, self._effect.branch
         try:
-            pull = github.pull_from(branch) or github.open_pull(branch, self._into, **self._post)
+            pull = self._opened() or github.open_pull(branch, self._into, **self._post)
         except GitHubFailed as error:
-            if (found := github.pull_from(branch)) is None:
+            if (found := self._opened()) is None:
                 self._report("failed", f"{detail} No pull request was opened. {error}")
                 return
             pull = found

@@ -7,7 +7,7 @@ from workers import engine, posts, runs
 from workers.deeds import Act
 from workers.github import GitHub, GitHubFailed
 from workers.leases import Lease
-from workers.models import Effect
+from workers.models import Effect, Job
 
 
 class Remark(Act):
@@ -18,6 +18,8 @@ class Remark(Act):
             raise SaysoError("The step names no issue.")
         self._issue = self._step.on_issue.issue
         self._labels = self._step.label.add if self._step.label else []
+        # By this mark, the comment is told from every other after a crash.
+        self._mark = f"<!-- sayso {lease.job.run.created_at:%Y%m%dT%H%M%S.%f} {lease.job.pk} -->"
 
     def _action(self, body: str) -> Action:
         run = self._effect.run
@@ -29,15 +31,17 @@ class Remark(Act):
         )
 
     def ask(self) -> None:
-        effect, body = self._effect, ""
+        """A comment that seemed to fail may have arrived since, and is not asked for again."""
+        effect, body, posted = self._effect, "", False
         if self._github.issue(self._issue).pull_request is not None and self._step.close:
             raise SaysoError(f"#{self._issue} is a pull request, and Sayso closes only issues.")
         if self._step.comment:
-            # By this mark, the comment is told from every other after a crash.
-            mark = f"<!-- sayso {effect.run.created_at:%Y%m%dT%H%M%S.%f} {effect.pk} -->"
-            body = f"{posts.about(effect.run)['body']}\n\n{mark}"
+            body, posted = f"{posts.about(effect.run)['body']}\n\n{self._mark}", self._is_done()
         with self._lease.writing(release=True):
-            self._put(self._action(body), {"post": {"body": body}})
+            if posted:
+                effect.move(Job.State.DONE)
+            else:
+                self._put(self._action(body), {"post": {"body": body}})
             engine.advance(effect.run_id)
 
     def perform(self, record: Record) -> None:
@@ -56,16 +60,18 @@ class Remark(Act):
         else:
             self._report("succeeded", f"Done on {record.action.target}.")
 
+    def _is_done(self) -> bool:
+        if self._step.comment:
+            return any(self._mark in body for body in self._github.comments(self._issue))
+        issue = self._github.issue(self._issue)
+        if self._step.label:
+            has = {name.casefold() for name in issue.label_names}
+            return has >= {name.casefold() for name in self._labels}
+        return issue.state == "closed"
+
     def conclude(self, record: Record, trouble: str) -> None:
         """GitHub says what happened."""
-        if self._step.comment:
-            done = record.facts.details["post"]["body"] in self._github.comments(self._issue)
-        elif self._step.label:
-            has = {name.casefold() for name in self._github.issue(self._issue).label_names}
-            done = has >= {name.casefold() for name in self._labels}
-        else:
-            done = self._github.issue(self._issue).state == "closed"
-        if done:
+        if self._is_done():
             self._report("succeeded", f"Done on {record.action.target}.")
         else:
             self._report("failed", f"Nothing was changed on {record.action.target}. {trouble}")

@@ -12,7 +12,7 @@ class ScanRequest(Strict):
 
 
 class Tally(BaseModel):
-    """`found` is the sum of the four that follow it."""
+    """`found` is every finding that stands after the scan, and the sum of the next four."""
 
     found: int = 0
     inbox: int = 0

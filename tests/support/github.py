@@ -87,6 +87,9 @@ class GitHub:
     def __init__(self):
         self.all_pulls, self.all_issues, self.all_comments, self.red = {}, {}, [], set()
         self.writes, self.faults = [], []
+        self.running, self.more_checks = set(), []
+        self.unasked = set()
+        """Pull requests whose conflicts it starts to look for only when it is asked."""
         self.trouble = {}
         """By route: a status, its headers and its body, in place of the reply."""
 
@@ -97,6 +100,7 @@ class GitHub:
             "title": title,
             "body": body,
             "state": "open",
+            "html_url": f"https://github.example/{NAME}/issues/{number}",
             "labels": [{"name": name} for name in labels],
             **more,
         }
@@ -108,6 +112,7 @@ class GitHub:
             "number": number,
             "title": title,
             "html_url": f"https://github.example/{NAME}/pull/{number}",
+            "state": "open",
             "head": {"ref": branch, "sha": f"sha-{branch}", "repo": self.get_repository()},
             "updated_at": datetime.now(UTC).isoformat(),
             "mergeable": True,
@@ -123,17 +128,21 @@ class GitHub:
 
     def get_check_runs(self, ref):
         run = {"name": "tests", "conclusion": "failure" if ref in self.red else "success"}
-        return {"check_runs": [run]}
+        run |= {"conclusion": None} if ref in self.running else {}
+        return {"check_runs": [run, *self.more_checks]}
 
     def get_status(self, ref):
         return {"state": "pending", "statuses": []}
 
     def get_pulls(self, state, head=None):
         found = (p for p in self.all_pulls.values() if head in (None, f"acme:{p['head']['ref']}"))
+        found = (pull for pull in found if state in ("all", pull["state"]))
         return [{k: v for k, v in pull.items() if k != "mergeable"} for pull in found]
 
     def get_pull(self, number):
-        return self.all_pulls[int(number)]
+        unknown = {"mergeable": None} if int(number) in self.unasked else {}
+        self.unasked.discard(int(number))
+        return self.all_pulls[int(number)] | unknown
 
     def post_pulls(self, head, base, title, body):
         assert base == "main"

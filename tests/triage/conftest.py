@@ -11,6 +11,7 @@ def github(monkeypatch):
     with stand_in.serve() as server:
         monkeypatch.setenv("SAYSO_GITHUB_URL", server.url)
         monkeypatch.setenv("SAYSO_GITHUB_TOKEN", stand_in.TOKEN)
+        monkeypatch.setattr("workers.github._PAUSES", (0, 0))
         yield server
 
 

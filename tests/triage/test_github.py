@@ -8,9 +8,9 @@ from sayso.actions import Action
 from sayso.errors import BadInput
 from sayso.matching import Asked
 from sayso.policy import Policy
-from tests.support import acts
+from tests.support import acts, graphs
 from tests.support.crashes import Killed
-from tests.support.github import NAME
+from tests.support.github import NAME, TOKEN
 from workers.github import GitHub, GitHubFailed
 from workers.history import History
 from workers.models import Effect, Project
@@ -116,7 +116,55 @@ def test_a_report_is_posted_with_no_commit(job, github):
     run = job(answer, answer, project={"github": NAME}, then=then, **reading).run()
     assert run.waits_at == "github.comment"
     assert run.approve().state == "done"
-    assert '```text\n{\n  "cause": "Ask @all"\n}\n```' in github.all_comments[0][1]
+    assert "```text\ncause: Ask @all\n```" in github.all_comments[0][1]
+
+
+def test_a_plan_is_posted_once_though_github_seemed_to_refuse_it(job, github):
+    then = [{"comment": {"issue": github.add_issue("How?")}}]
+    file = {"title": "Mend", "goal": "Mend it.", "checks": [{"run": "true"}]}
+    answer = graphs.says(plan={"file": file})
+    run = job(answer, answer, project={"github": NAME}, then=then, role="planner", checks=[]).run()
+    body = run.gate.facts.details["post"]["body"]
+    assert "```text\ntitle: Mend\ngoal: Mend it.\nchecks:\n- run: 'true'\n```" in body
+    github.trouble["POST /issues/{issue_number}/comments"] = (504, {}, "")
+    assert run.approve().waits_at == "escalation"
+    github.post_comments(1, body.replace("\n", "\r\n"))
+    assert (run.approve().state, len(github.all_comments)) == ("done", 1)
+
+
+def test_a_graphs_report_is_posted_with_its_readers_answers(job, github):
+    then = [{"comment": {"issue": github.add_issue("Why?")}}]
+    nodes = {"why": {"role": "reader", "goal": "Find out.", "output": {"cause": "text"}}}
+    scripts = graphs.scripts({"why": graphs.says(output={"cause": "Rounding"})})
+    run = job(*scripts, project={"github": NAME}, then=then, nodes=nodes).run().approve()
+    [(_, body)] = github.all_comments
+    assert (run.state, "why:\n  cause: Rounding" in body, "pass: " in body) == ("done", True, True)
+
+
+def test_a_pull_request_that_was_closed_during_a_crash_is_not_opened_again(
+    job, github, origin, monkeypatch
+):
+    run = job(EDIT, project={"github": NAME}, then=[{"pull_request": {}}]).run()
+    acts.decide(run.gate.story.gate)
+    die_after(monkeypatch, "open_pull")
+    github.all_pulls[1]["state"] = "closed"
+    github.all_pulls[1]["head"]["sha"] = run.gate.action.params["commit"]
+    assert (run.run().state, github.writes) == ("done", ["POST /pulls"])
+
+
+def test_an_issue_may_have_no_body_and_is_not_followed_to_another_repository(github):
+    del github.all_issues[github.add_issue("Terse")]["body"]
+    assert GitHub(Project(github=NAME)).issue(1).body is None
+    github.all_issues[1]["number"] = 7
+    with pytest.raises(GitHubFailed, match="has moved"):
+        GitHub(Project(github=NAME)).issue(1)
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:1", "ftp://127.0.0.1", "http://a:b@127.0.0.1"])
+def test_a_faulty_address_is_named(github, monkeypatch, address):
+    monkeypatch.setenv("SAYSO_GITHUB_URL", address)
+    with pytest.raises(GitHubFailed, match="Write SAYSO_GITHUB_URL like"):
+        GitHub(Project(github=NAME))
 
 
 def test_only_the_labels_on_github_route_an_issue():
@@ -141,6 +189,8 @@ def test_every_page_is_read_and_pull_requests_are_not_issues(github):
         ((403, {"x-ratelimit-remaining": "0"}, '{"message": "API rate limit"}'), "rate limit is"),
         ((429, {"retry-after": "60"}, "{}"), "rate limit is"),
         ((404, {}, '{"message": "Not Found"}'), "answered 404"),
+        ((422, {}, '{"message": "Failed", "errors": [{"message": "Why"}, 1]}'), "Failed: Why$"),
+        ((401, {}, json.dumps({"message": f"Bad {TOKEN}"})), r"Bad \[secret\]$"),
         ((502, {}, "<html>"), "answered 502"),
         ((200, {}, ""), "empty"),
         ((200, {}, "[{"), "GitHub"),

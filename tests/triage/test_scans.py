@@ -1,16 +1,19 @@
 import json
-import shlex
+import os
+import subprocess
 
 import pytest
 
-from ledger import agents, people, records, redactions, stories
+from ledger import agents, people, redactions, stories
 from ledger.models import Gate
 from sayso.errors import BadInput, LedgerBroken
+from sayso.limits import Budget
 from sayso.scans import Survey
 from tests.support import acts
 from tests.support.github import NAME, TOKEN
-from workers import journals, timetables
-from workers.git import git_line
+from tests.support.triage import inbox, listing, scan
+from workers import journals, runs, timetables
+from workers.git import IDENTITY, git_line
 from workers.models import Finding, Run, Scan
 from workers.triage import chores, findings, reflections, scans
 from workers.triage.chores import Listed
@@ -22,21 +25,6 @@ if grep -q 'Stray' "$1"; then mkdir -p migrations; echo x > migrations/1.sql; to
 elif grep -q 'Large' "$1"; then seq 41 > large
 elif grep -q 'Typo' "$1"; then touch typo
 else touch formatted; fi"""
-
-
-def listing(name, *items, **more):
-    printed = f"echo warning >&2; echo {shlex.quote(json.dumps(items))}"
-    return {"name": name, "list": printed, "reproduce": 'test -e "$SAYSO_FINDING"', **more}
-
-
-def scan(project):
-    pk = scans.request(project).pk
-    acts.work()
-    return Survey(**Scan.objects.get(pk=pk).survey)
-
-
-def inbox():
-    return {record.claims.summary: record for record in records.load(findings.inbox())}
 
 
 def test_a_morning_of_ten_findings(shop, github, origin, repository, later):
@@ -79,13 +67,14 @@ def test_a_morning_of_ten_findings(shop, github, origin, repository, later):
     assert titles[3].endswith("touches risky paths: Change the tax")
     assert titles[4] == "Pull request #2 has gone stale: Old"
     assert sorted(titles[5:]) == ["Large", "Major", "Stray"]
-    stray = inbox()["Stray"].facts.details["detail"]
+    stray = inbox()["Stray"].facts.details["diagnosis"]
     assert "Attempt 1 failed its boundary:\nmigrations/1.sql is a protected path." in stray
-    assert "41 lines in 1 file" in inbox()["Large"].facts.details["detail"]
+    assert "41 lines in 1 file" in inbox()["Large"].facts.details["diagnosis"]
 
+    waiting = list(findings.inbox())
     again = "10 found (0 new): 8 in the inbox, 0 being fixed, 2 proposed, 0 dismissed. 0 closed."
     assert str(scan(project).tally) == again
-    assert (list(inbox()), Run.objects.count(), len(github.writes)) == (titles, 4, 4)
+    assert (list(findings.inbox()), Run.objects.count(), len(github.writes)) == (waiting, 4, 4)
 
 
 def test_a_finding_waits_for_ever_stays_dismissed_and_closes_with_its_cause(
@@ -115,8 +104,10 @@ def test_a_person_starts_a_run_from_the_inbox_and_the_text_stays_text(shop, sign
     assert "Automatic fixes are off" in page
     assert "Mend" not in client.get("/").text
     assert "````text\nGate 1: <b>Mend</b> ``` @all\n````" in reflections.markdown(project)
-    client.post("/gates/1/decide/", {"decision": "approve", "digest": record.story.digest})
+    form = {"decision": "approve", "digest": record.story.digest, "reason": "Keep it short"}
+    client.post("/gates/1/decide/", form)
     acts.work()
+    assert "Guidance from the reviewer:\nKeep it short" in runs.graph_of(Run.objects.get()).goal
     assert Run.objects.get().owner == "user:ben"
     acts.decide(2)
     acts.work()
@@ -145,13 +136,8 @@ def test_a_source_that_fails_is_shown_and_closes_nothing(shop, github, signed_in
     github.trouble["GET /issues"] = (502, {}, "")
     assert "issues" in scan(project).failed
     assert "Issue #1: Crash" in inbox()
+    assert Scan.objects.last().survey["tally"]["inbox"] == len(inbox()) == 6
     assert "could not read" in signed_in("ben").get("/inbox/").text
-
-
-def test_what_a_capped_run_leaves_lands_in_the_inbox(job):
-    run = job("echo $SAYSO_ATTEMPT > app.py", checks=[{"run": "echo too slow; false"}]).run()
-    assert run.reject().state == "capped"
-    assert "too slow" in inbox()["Left by run 1: Do it"].facts.details["detail"]
 
 
 @pytest.mark.parametrize(
@@ -192,12 +178,34 @@ def test_an_issue_that_gains_the_label_security_reaches_no_agent(shop, github):
     assert Run.objects.get().gate.kind == "human_only"
 
 
-def test_a_scan_starts_at_most_five_fixes(shop):
+def test_a_scan_starts_at_most_five_fixes_under_one_budget(shop):
     items = [{"id": f"f{n}", "title": f"Fix {n}"} for n in range(6)]
     project = shop(automatic=True, sources=[listing("lint", *items, category="docs")])
-    scans.request(project)
+    scans.request(project, budget=Budget(time=3600))
     acts.work(most=1)
     assert (Run.objects.count(), list(inbox())) == (5, ["Fix 5"])
+    assert len({run.batch_id for run in Run.objects.exclude(batch=None)}) == 1
+
+
+def test_a_fix_must_pass_the_checks_that_could_not_be_read(shop):
+    source = {"name": "format", "check": "false", "category": "formatting"}
+    scans.request(shop(checks=["false ''", "no-such-tool"], automatic=True, sources=[source]))
+    acts.work(most=1)
+    checks = runs.graph_of(Run.objects.get()).nodes["main"].checks
+    assert [check.run for check in checks if check.run] == ["false", "no-such-tool"]
+
+
+def test_a_merge_of_old_commits_to_risky_paths_is_found(shop, repository):
+    repository.git("switch", "--create", "old")
+    (repository.path / "auth.py").touch()
+    repository.git("add", "--all")
+    long_ago = os.environ | IDENTITY | {"GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
+    subprocess.run(["git", "commit", "-qm", "Old"], cwd=repository.path, env=long_ago, check=True)
+    repository.git("switch", "main")
+    repository.git("merge", "--no-ff", "--message=Merge old", "old")
+    scan(shop())
+    [(title, record)] = inbox().items()
+    assert (title.endswith("Merge old"), record.facts.details["detail"]) == (True, "auth.py")
 
 
 def test_the_inbox_is_copied_to_github_only_by_approval_and_only_when_it_changes(shop, github):
@@ -212,6 +220,14 @@ def test_the_inbox_is_copied_to_github_only_by_approval_and_only_when_it_changes
     assert stories.load(gate.pk).outcome == "succeeded"
     scan(project)
     assert (Gate.objects.filter(kind="github.edit").count(), len(github.writes)) == (1, 1)
+
+    github.add_issue("Another"), scan(project)
+    github.trouble["PATCH /issues/{issue_number}"] = (403, {}, '{"message": "Locked"}')
+    acts.decide(refused := Gate.objects.latest("id").pk), acts.work()
+    assert stories.load(refused).outcome == "failed"
+    scan(project)
+    acts.decide(refused + 1, "reject", reason="Not in public"), scan(project)
+    assert Gate.objects.latest("id").pk == refused + 1
 
 
 def test_a_row_that_was_edited_is_found_out(shop):
@@ -236,15 +252,17 @@ def test_a_row_that_was_edited_is_found_out(shop):
         ("dependency", {"current": "0.2.3", "wanted": "0.3.0"}, [True], "patch or minor"),
         ("dependency", {"current": "1.2.3", "wanted": "1.2.4rc1"}, [True], "patch or minor"),
         ("dependency", {}, [True], "patch or minor"),
-        ("flaky", {"issue": 3}, [True, False], None),
-        ("flaky", {"issue": 3}, [True], "both pass and fail"),
+        ("flaky", {"issue": 3, "paths": ["tests/a.py"]}, [True, False], None),
+        ("flaky", {"issue": 3, "paths": ["tests/a.py"]}, [True], "both pass and fail"),
+        ("flaky", {"issue": 3}, [True, False], "names the flaky test's file"),
         ("flaky", {}, [True, False], "no tracking issue"),
     ],
 )
 def test_what_is_automatic(category, item, signal, doubt):
     source, results = Source(name="s", list="true", category=category), iter((signal or []) * 10)
     listed = Listed(id="1", title="This is automatic", **item)
-    said = chores.doubt(Terms(automatic=True), source, listed, signal and results.__next__)
+    said = chores.doubt(Terms(automatic=True), source, listed, signal is not None)
+    said = said or chores.unproven(source, results.__next__)
     assert said is None if doubt is None else doubt in said
 
 
@@ -255,6 +273,7 @@ def test_what_is_automatic(category, item, signal, doubt):
         ("sources: [{name: a}]", "exactly one of `check` and `list`"),
         ("sources: [{name: issues, check: x}]", "Sayso's own sources"),
         ("sources: [{name: a, check: x, category: any}]", "'formatting'"),
+        ("sources: [{name: a, check: x, category: flaky}]", "needs `list`"),
         ("forbid: ['!migrations']", "only adds"),
     ],
 )

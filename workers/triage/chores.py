@@ -31,10 +31,8 @@ class Listed(Strict):
     issue: Number | None = None
 
 
-def doubt(
-    terms: Terms, source: Source, item: Listed | None, fails: Callable[[], bool] | None
-) -> str | None:
-    """Why this is not automatic, if it is not. `fails` runs its signal once more."""
+def doubt(terms: Terms, source: Source, item: Listed | None, has_signal: bool) -> str | None:
+    """Why this cannot be automatic, however its signal behaves."""
     paths = item.paths if item else []
     if not terms.automatic:
         return "Automatic fixes are off for this project."
@@ -46,12 +44,19 @@ def doubt(
         return f"It touches more than {MOST_FILES} files."
     if source.category == "dependency" and not (item and _is_small_bump(item.current, item.wanted)):
         return "It is not known to be a patch or minor upgrade."
-    if fails is None:
+    if not has_signal:
         return "It has no failing signal: its source has no `reproduce`."
+    if source.category == "flaky" and not (item and item.issue):
+        return "The flaky test has no tracking issue."
+    if source.category == "flaky" and not (paths or source.writes):
+        return "Neither its `paths` nor its source's `writes` names the flaky test's file."
+    return None
+
+
+def unproven(source: Source, fails: Callable[[], bool]) -> str | None:
+    """Why its signal is not enough, if it is not. `fails` runs that once more."""
     if source.category != "flaky":
         return None if fails() and fails() else "Its signal did not fail twice running."
-    if not (item and item.issue):
-        return "The flaky test has no tracking issue."
     if len({fails() for _ in range(FLAKY_RUNS)}) < 2:
         return f"It did not both pass and fail in {FLAKY_RUNS} runs."
     return None

@@ -1,27 +1,36 @@
 """A finding's moves. Its text is in its gate or its run, and never in its row."""
 
-import json
-
 from django.db.models import QuerySet
 
 from ledger import blobs, gates, records, stories
 from ledger.gates import Requester
 from ledger.models import Gate
 from ledger.stories import Facts
-from sayso import canonical
 from sayso.actions import Action, GateRequest
 from sayso.moves import OPEN, UNDECIDED
 from sayso.wire import LIVE_RUN
 from workers import journals, posts, redactions, results, runs
 from workers.models import Finding, Job, Project, Run
-from workers.triage.leads import Lead, source_of
+from workers.triage.leads import Item, Lead, Rank
 from workers.triage.terms import AGENT
 
 _NOTES = {"checks": "red main", "branch": "red main", "pulls": "pull request", "issues": "bug"}
+_NOTES |= {
+    "commits": "risky commit",
+    "runs": "left over",
+    "sources": "unread",
+    "schedules": "paused",
+}
 
 
 def standing(project: Project) -> QuerySet[Finding]:
     return Finding.objects.filter(project=project).exclude(state="closed")
+
+
+def untouched(project: Project) -> QuerySet[Finding]:
+    """Those in the inbox that nobody has deferred, claimed or approved. A scan may replace them."""
+    waiting = {"gate__state": "pending", "gate__assignee": "", "gate__approvals": 0}
+    return Finding.objects.filter(project=project, state="inbox", **waiting)
 
 
 def inbox() -> QuerySet[Gate]:
@@ -49,36 +58,50 @@ def add(project: Project, lead: Lead) -> Finding:
 def raise_once(project: Project, lead: Lead) -> None:
     """For what is found outside a scan."""
     if not standing(project).filter(key=lead.key).exists():
-        put_lead(add(project, lead), lead, project.checks, str(lead.doubt))
+        put(add(project, lead), lead.item(project, project.checks))
 
 
-def put_lead(finding: Finding, lead: Lead, green: list[str], why: str) -> None:
-    task = lead.task(finding.project, green) if lead.actionable else ""
-    put(finding, lead.heading, why=why, detail=lead.text, task=task)
-
-
-def put(finding: Finding, title: str, *, why: str, detail: str, task: str) -> None:
-    """Approval starts a run on `task` or, without one, marks the finding as handled."""
+def put(finding: Finding, item: Item) -> None:
+    """Its target is its own, so that the decisions shown as earlier ones are about this finding."""
     origin, project = journals.origin(finding), finding.project.name
-    params = {"finding": str(finding.pk), "task": task and canonical.digest(task.encode())}
+    target = f"{project}:{finding.source}/{finding.key[-12:]}"
+    params = {"finding": str(finding.pk), "task": item.digest}
+    details = item._asdict() | {"run": finding.run_id, "follows": finding.gate_id}
     story, _ = gates.open_gate(
         GateRequest(
-            action=Action(kind="finding", target=f"{project}:{finding.source}", params=params),
-            summary=title,
+            action=Action(kind="finding", target=target, params=params), summary=item.title
         ),
         by=Requester(origin, AGENT, None, project=project),
         origin=origin,
         facts=Facts(
             note="not fixed" if finding.run_id else _NOTES.get(finding.source, ""),
             context=f"{project} · {finding.source}",
-            details={"reason": why, "detail": detail, "task": task, "run": finding.run_id},
+            details=details | {"urgent": finding.rank == Rank.RED_MAIN},
         ),
     )
     journals.record(finding, "moved", state="inbox", gate_id=int(story.gate))
 
 
-def settle(finding: Finding, state: str, why: str) -> None:
+def shown(finding: Finding) -> Item:
+    return Item.of(records.of(stories.load(str(finding.gate_id))))
+
+
+def refresh(finding: Finding, item: Item) -> None:
+    """A gate's text is fixed, so a finding that has changed gets a new one."""
+    before = shown(finding)
+    if finding.run_id or not item.reason:
+        item = item._replace(reason=before.reason, diagnosis=before.diagnosis)
+    if not item.says_the_same(before):
+        withdraw(finding)
+        put(finding, item)
+
+
+def withdraw(finding: Finding) -> None:
     runs.withdraw(Gate.objects.filter(pk=finding.gate_id or 0, state__in=OPEN))
+
+
+def settle(finding: Finding, state: str, why: str) -> None:
+    withdraw(finding)
     journals.record(finding, "moved", state=state, blobs={"why": why.encode()})
 
 
@@ -97,11 +120,14 @@ def follow(run: Run) -> None:
     elif run.state == "done" and not run.graph:
         settle(finding, "dismissed", f"A person took it from run {run.pk}.")
     else:
-        # What a person starts is not held to the paths that are forbidden to an automatic fix.
-        contract = json.loads(redactions.read(run.source) or "{}")
-        contract.pop("protect", None)
-        why, task = f"Run {run.pk} ended {run.state}.", source_of(contract) if contract else ""
-        put(finding, run.title, why=why, detail=_diagnosis(run), task=task)
+        if not finding.category:
+            item = shown(finding)
+        elif source := redactions.read(run.source):
+            item = Item.behind(run.title, source)
+        else:
+            item = Item(run.title)
+        why = f"Run {run.pk} ended {run.state}."
+        put(finding, item._replace(reason=why, diagnosis=_diagnosis(run)))
 
 
 def _diagnosis(run: Run) -> str:
@@ -126,9 +152,12 @@ def keep_defects(run: Run) -> None:
     if card := results.scorecard(run):
         defects = [(f.evidence, str(f)) for f in card.findings if f.blocks and not f.dismissed]
         defects = defects or [(mark.text, mark.evidence) for mark in card.failed]
-    elif run.nodes.exclude(outcome="passed").filter(attempts__verdicts__passed=False).exists():
-        defects = [(run.title, f"{runs.graph_of(run).goal}\n\n{_diagnosis(run)}")]
+    failing = run.nodes.exclude(outcome="passed").filter(attempts__verdicts__passed=False)
+    if (failing.exclude(kind="grade") if defects else failing).exists():
+        defects.append((run.title, _diagnosis(run)))
     why = f"Run {run.pk} was capped with this unmended. Its work was not pushed."
-    for number, (title, detail) in enumerate(defects):
-        lead = Lead("runs", f"{run.pk} {number}", f"Left by run {run.pk}: {title}", detail)
-        put_lead(add(run.project, lead), lead, run.project.checks, why)
+    for number, (title, defect) in enumerate(defects):
+        # A new run starts without that work, so it needs to know what the work was for.
+        detail = f"{posts.cut(defect, 12_000)}\n\nThe run's goal was:\n{runs.graph_of(run).goal}"
+        title = f"Left by run {run.pk}: {title}"
+        raise_once(run.project, Lead("runs", f"{run.pk} {number}", title, detail, doubt=why))

@@ -1,11 +1,14 @@
 """Starts runs for findings: automatically, or because a person said so."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from django.db.models import Q
 
 from ledger import gates, log, records
 from ledger.gates import Requester
+from ledger.records import Record
 from ledger.stories import SAYSO
-from sayso import canonical
 from sayso.actions import Action
 from sayso.errors import BadInput, Refused
 from sayso.limits import Budget
@@ -14,21 +17,35 @@ from sayso.wire import LIVE_RUN
 from workers import engine, journals
 from workers.models import Finding
 from workers.triage import findings
+from workers.triage.leads import Item
 from workers.triage.terms import AGENT
 
 
-def start(
-    finding: Finding,
-    task: str,
-    *,
-    category: str = "",
-    owner: str | None = None,
-    budget: Budget | None = None,
-) -> None:
-    """With a `category`, it is held to the limits of an automatic fix."""
-    item = engine.Submission(finding.project, f"finding-{finding.pk}.yaml", task)
-    [run] = engine.submit([item], by=Requester(SAYSO, AGENT, owner), budget=budget)
-    journals.record(finding, "moved", state="fixing", run_id=run.pk, category=category)
+class Fix(NamedTuple):
+    finding: Finding
+    task: str
+    category: str = ""
+    """With one, it is held to the limits of an automatic fix."""
+
+    @property
+    def submission(self) -> engine.Submission:
+        return engine.Submission(self.finding.project, f"finding-{self.finding.pk}.yaml", self.task)
+
+    def obstacle(self, budget: Budget | None = None) -> str | None:
+        try:
+            engine.vet(self.submission, Requester(SAYSO, AGENT, None), budget)
+        except BadInput as error:
+            return f"No run could be started. {error}"
+        return None
+
+
+def start(fixes: Sequence[Fix], *, owner: str | None = None, budget: Budget | None = None) -> None:
+    """They share the budget."""
+    items = [fix.submission for fix in fixes]
+    runs = engine.submit(items, by=Requester(SAYSO, AGENT, owner), budget=budget) if items else []
+    for (finding, _, category), run in zip(fixes, runs, strict=True):
+        findings.withdraw(finding)
+        journals.record(finding, "moved", state="fixing", run_id=run.pk, category=category)
 
 
 def catch_up() -> None:
@@ -46,33 +63,34 @@ def catch_up() -> None:
 
 def _take_answer(finding: Finding) -> None:
     record = records.of(gates.present(str(finding.gate_id)))
-    story, details, actor = record.story, record.facts.details, journals.origin(finding)
-    task, detail = details.get("task", ""), details.get("detail", "")
-    why = "Its approval was taken back, or ran out before a worker could act on it."
-    if story.state in UNDECIDED:
-        return
+    story, item = record.story, Item.of(record)
     if story.state in ("rejected", "denied"):
         findings.settle(finding, "dismissed", f"Gate {story.gate} is {story.state}.")
+    elif story.state == "approved":
+        _carry_out(finding, record, item)
+    elif story.state not in UNDECIDED:
+        why = "Its approval was taken back, or ran out before a worker could act on it."
+        findings.put(finding, item._replace(reason=why))
+
+
+def _carry_out(finding: Finding, record: Record, item: Item) -> None:
+    gate, actor = record.story.gate, journals.origin(finding)
+    params = record.action.params | {"task": item.digest}
+    try:
+        gates.redeem(
+            gate, Action(kind="finding", target=record.action.target, params=params), actor=actor
+        )
+    except Refused:
         return
-    if story.state == "approved":
-        params = record.action.params | {"task": task and canonical.digest(task.encode())}
-        action = Action(kind="finding", target=record.action.target, params=params)
-        try:
-            gates.redeem(story.gate, action, actor=actor)
-        except Refused:
-            return
-        try:
-            if task:
-                start(finding, task, owner=next(iter(story.approvals)))
-            else:
-                findings.settle(
-                    finding, "dismissed", f"It was marked handled at gate {story.gate}."
-                )
-        except BadInput as error:
-            why, task = f"No run could be started. {error}", ""
-            gates.report_outcome(story.gate, "failed", why, actor=actor)
-        else:
-            done = f"Run {finding.run_id} was started." if task else "Closed with no agent."
-            gates.report_outcome(story.gate, "succeeded", done, actor=actor)
-            return
-    findings.put(finding, record.claims.summary, why=why, detail=detail, task=task)
+    if not item.task:
+        findings.settle(finding, "dismissed", f"It was marked handled at gate {gate}.")
+        gates.report_outcome(gate, "succeeded", "Closed with no agent.", actor=actor)
+        return
+    written = [d.reason for d in record.decisions if d.decision == "approve" and not d.preset]
+    fix = Fix(finding, item.guided("\n\n".join(written)))
+    if why := fix.obstacle():
+        gates.report_outcome(gate, "failed", why, actor=actor)
+        findings.put(finding, item._replace(reason=why, task=""))
+    else:
+        start([fix], owner=next(iter(record.story.approvals)))
+        gates.report_outcome(gate, "succeeded", f"Run {finding.run_id} was started.", actor=actor)

@@ -7,10 +7,9 @@ from ledger.gates import Requester
 from ledger.models import Gate
 from ledger.stories import Facts
 from sayso.actions import Action, GateRequest
-from sayso.errors import Refused
 from sayso.moves import OPEN, UNDECIDED
 from workers import journals, posts, runs
-from workers.github import GitHub, quoted
+from workers.github import GitHub, GitHubFailed, quoted
 from workers.leases import Lease
 from workers.models import Job, Project, Scan
 from workers.triage import findings
@@ -20,14 +19,14 @@ _HEADINGS = ("Red or unread", "Failing pull requests", "Bugs", "The rest")
 _KIND = "github.edit"
 
 
-def markdown(project: Project) -> str:
+def markdown(project: Project, width: int | None = None) -> str:
     """Titles only, since a finding's detail may be more than an issue's readers should see."""
     parts = [f"# Inbox: {project.name}"]
     rows = findings.inbox().filter(project=project.name)
     listed = rows.values_list("finding__rank", "id", "summary")
     for rank, group in groupby(listed, key=lambda row: row[0]):
         lines = "\n".join(f"Gate {gate}: {title}" for _, gate, title in group)
-        parts += [f"## {_HEADINGS[rank]}", quoted(posts.cut(lines, 12_000))]
+        parts += [f"## {_HEADINGS[rank]}", quoted(posts.cut(lines, width) if width else lines)]
     return "\n\n".join(parts if listed else [*parts, "Nothing is waiting."]) + "\n"
 
 
@@ -42,15 +41,12 @@ def ask(scan: Scan) -> None:
     scan.move(Job.State.DONE)
     if not (project.github and Terms.of(project).mirror):
         return
-    body = markdown(project)
+    body = markdown(project, 12_000)
     action = _action(project, body)
     earlier = Gate.objects.filter(kind=_KIND, project=project.name, requester__startswith="scan:")
     last = earlier.order_by("id").last()
-    if (
-        last
-        and last.digest == action.digest
-        and (last.state in OPEN or last.outcome == "succeeded")
-    ):
+    answered = last and (last.state in (*OPEN, "rejected", "denied") or last.outcome == "succeeded")
+    if last and answered and last.digest == action.digest:
         return
     runs.withdraw(earlier.filter(state__in=OPEN))
     story, _ = gates.open_gate(
@@ -73,20 +69,18 @@ def write(lease: Lease[Scan]) -> None:
     record, actor = records.of(stories.load(str(scan.gate_id))), journals.origin(scan)
     github, body = GitHub(scan.project), record.facts.details["post"]["body"]
     issue, gate = int(record.action.target.rpartition("#")[2]), record.story.gate
-    if record.story.state == "redeemed":
-        done = github.issue(issue).body == body
-    else:
+    trouble = "The worker stopped before the edit was finished."
+    if record.story.state != "redeemed":
         try:
             with lease.writing():
                 gates.redeem(gate, _action(scan.project, body), actor=actor)
-        except Refused as refusal:
-            with lease.writing(release=True):
-                give_up(scan, str(refusal))
-            return
-        github.edit(issue, body=body)
-        done = True
+            github.edit(issue, body=body)
+            trouble = ""
+        except GitHubFailed as error:
+            trouble = str(error)
+    done = not trouble or (github.issue(issue).body or "").split() == body.split()
     with lease.writing(release=True):
-        said = "The issue has this text." if done else "The issue does not have this text."
+        said = "The issue has this text." if done else f"The issue was not changed. {trouble}"
         gates.report_outcome(gate, "succeeded" if done else "failed", said, actor=actor)
         scan.move(Job.State.DONE, gate)
 

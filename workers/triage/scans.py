@@ -6,22 +6,22 @@ from typing import Literal
 
 from ledger import log
 from ledger.stories import SAYSO
-from sayso.errors import BadInput, SaysoError
+from sayso.errors import SaysoError
 from sayso.limits import Amounts, Budget, Limits
 from sayso.scans import Survey, Tally
 from workers import journals
 from workers.changes import Unusable
 from workers.hosts import Hosts
 from workers.leases import Lease
-from workers.models import Job, Project, Scan
+from workers.models import Finding, Job, Project, Scan
 from workers.supervision import Paused, Supervisor
 from workers.triage import findings, fixes, reflections
 from workers.triage.leads import Lead, Rank
+from workers.triage.proposals import Ending
 from workers.triage.sources import Sources
-from workers.triage.terms import MOST_FIXES
+from workers.triage.terms import LASTING
 
-# No later scan can tell that these have been dealt with.
-_LASTING = ("commits", "runs", "schedules")
+_States = dict[str, Literal["read", "failed"]]
 
 
 def request(project: Project, *, actor: str = SAYSO, budget: Budget | None = None) -> Scan:
@@ -46,11 +46,10 @@ def work(lease: Lease[Scan], root: Path) -> None:
     supervisor = Supervisor(lease.meter, Hosts(scan.project.name), lease.check, lease.live)
     sources = Sources(scan.project, root, supervisor)
     leads: list[Lead] = []
-    states: dict[str, Literal["read", "failed"]] = {}
+    states: _States = {}
     for name, read in sources.all().items():
         try:
-            if lease.meter.used.time >= lease.meter.limits.time:
-                raise SaysoError("The scan's time had run out.")
+            sources.keep_time()
             leads += list(read())
             states[name] = "read"
         except (SaysoError, Unusable) as error:
@@ -60,12 +59,12 @@ def work(lease: Lease[Scan], root: Path) -> None:
             with lease.writing(release=True):
                 return
     with lease.writing(release=True):
-        _finish(scan, leads, states, sources.green)
+        _finish(scan, leads, states, sources.green, sources.endings)
 
 
 def give_up(lease: Lease[Scan], why: str) -> None:
     if lease.job.survey is None:
-        _finish(lease.job, [_failure("scan", why)], {"scan": "failed"}, [])
+        _finish(lease.job, [_failure("scan", why)], {"scan": "failed"}, [], {})
     else:
         reflections.give_up(lease.job, why)
 
@@ -77,40 +76,54 @@ def _failure(name: str, why: str) -> Lead:
 
 
 def _finish(
-    scan: Scan, leads: list[Lead], states: dict[str, Literal["read", "failed"]], green: list[str]
+    scan: Scan, leads: list[Lead], states: _States, green: list[str], endings: dict[str, Ending]
 ) -> None:
     project = scan.project
     known = {finding.key: finding for finding in findings.standing(project)}
-    seen = {lead.key: lead for lead in leads if lead.certain or lead.key in known}
-    unread = {*_LASTING, *(name for name, state in states.items() if state == "failed")}
-    gone = [
-        finding
-        for key, finding in known.items()
-        if not (key in seen or finding.source in unread or "scan" in unread)
-        if finding.state != "fixing"
-    ]
+    seen = {lead.key: lead for lead in leads}
+    gone = [f for key, f in known.items() if key not in seen and _has_gone(f, states, endings)]
     for finding in gone:
         findings.settle(finding, "closed", f"Scan {scan.pk} found that its cause had gone.")
-    new, started = [lead for key, lead in seen.items() if key not in known], 0
-    for lead in sorted(new, key=lambda lead: lead.rank):
-        known[lead.key] = finding = findings.add(project, lead)
-        why = lead.doubt
-        if why is None and started >= MOST_FIXES:
-            why = f"The scan had started its {MOST_FIXES} automatic fixes."
-        if why is None and lead.configured:
-            try:
-                fixes.start(
-                    finding,
-                    lead.task(project, green, automatic=True),
-                    category=str(lead.configured.category),
-                    budget=Budget(**scan.budget) if scan.budget else None,
-                )
-                started += 1
-                continue
-            except BadInput as error:
-                why = f"No run could be started. {error}"
-        findings.put_lead(finding, lead, green, str(why))
-    places = Counter(known[key].state for key in seen)
-    tally = Tally(found=len(seen), new=len(new), closed=len(gone), **places)
+    for key, ending in endings.items():
+        finding, lead = known[key], seen.get(key)
+        if lead and lead.certain:
+            findings.put(finding, lead.item(project, green)._replace(reason=ending.why))
+        elif finding.source in LASTING and not ending.merged:
+            findings.put(finding, findings.shown(finding)._replace(reason=ending.why))
+    new = _place(scan, [lead for lead in seen.values() if lead.certain], known, green)
+    places = Counter(findings.standing(project).values_list("state", flat=True))
+    tally = Tally(found=places.total(), new=new, closed=len(gone), **places)
     journals.record(scan, "finished", survey=Survey(sources=states, tally=tally).model_dump())
     reflections.ask(scan)
+
+
+def _has_gone(finding: Finding, states: _States, endings: dict[str, Ending]) -> bool:
+    """For one that the scan did not come across."""
+    if finding.state == "fixing" or "failed" in (states.get("scan"), states.get(finding.source)):
+        return False
+    if finding.source in LASTING:
+        return finding.state == "dismissed" or endings.get(finding.key, Ending("")).merged
+    return True
+
+
+def _place(scan: Scan, leads: list[Lead], known: dict[str, Finding], green: list[str]) -> int:
+    """Starts the automatic fixes, and brings the inbox up to date. Returns how many were new."""
+    project, budget = scan.project, Budget(**scan.budget) if scan.budget else None
+    untouched = set(findings.untouched(project).values_list("key", flat=True))
+    automatic = []
+    for lead in sorted(leads, key=lambda lead: lead.rank):
+        if lead.key in known and lead.key not in untouched:
+            continue
+        finding, item = (
+            known.get(lead.key) or findings.add(project, lead),
+            lead.item(project, green),
+        )
+        if lead.doubt is None and not finding.run_id:
+            fix = fixes.Fix(finding, lead.task(project, green, automatic=True), lead.category)
+            if (obstacle := fix.obstacle(budget)) is None:
+                automatic.append(fix)
+                continue
+            item = item._replace(reason=obstacle)
+        (findings.refresh if lead.key in known else findings.put)(finding, item)
+    fixes.start(automatic, budget=budget)
+    return sum(lead.key not in known for lead in leads)

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property, partial
@@ -12,27 +12,33 @@ from django.utils import timezone
 from pydantic import TypeAdapter, ValidationError
 
 from ledger import policies
+from sayso.actions import Action
 from sayso.errors import SaysoError
-from sayso.matching import fits
+from sayso.paths import only
+from sayso.rules import touches_protected_branch
 from sayso.schema import explain, field_name
 from sayso.text import readable
 from workers import bubblewrap, leaks
 from workers.bench import Bench
 from workers.git import git
-from workers.github import GitHub
+from workers.github import GitHub, GitHubFailed, Pull
 from workers.mirrors import Mirror
 from workers.models import Project
 from workers.processes import Finished
 from workers.quarantine import Quarantine
 from workers.supervision import Supervisor
-from workers.triage import chores, findings
+from workers.triage import chores, findings, proposals
 from workers.triage.chores import Listed
 from workers.triage.leads import Lead, Rank
-from workers.triage.terms import Source, Terms
+from workers.triage.terms import MOST_FIXES, STALE, Source, Terms
 
-_RECENT, _STALE = timedelta(hours=36), timedelta(hours=72)
+_RECENT = timedelta(hours=36)
 _MOST_LISTED = 200
 _FROM_GITHUB = "Whatever comes from GitHub goes to a person."
+_QUARANTINE = (
+    "Quarantine this flaky test: skip it, giving issue #{} as the reason. Skipping this one test "
+    "is the goal, so it does not count as weakening the tests. Change nothing else"
+)
 _CANNOT_RUN = (126, 127)
 # Standard error is shown only if the command fails, so that a warning does not spoil its JSON.
 _QUIETLY = "exec 2>/tmp/stderr; trap '[ $? = 0 ] || cat /tmp/stderr' EXIT\n"
@@ -42,18 +48,32 @@ class Sources:
     def __init__(self, project: Project, root: Path, supervisor: Supervisor) -> None:
         self._project, self._root, self._supervisor = project, root, supervisor
         self._terms, self._mirror = Terms.of(project), Mirror(project)
-        self._known = set(findings.standing(project).values_list("key", flat=True))
-        self.green: list[str] = []
-        """The project's checks that passed."""
+        standing, open_to_fixing = findings.standing(project), findings.untouched(project)
+        decided = standing.exclude(pk__in=open_to_fixing.filter(run=None))
+        self._decided, self._automatic = set(decided.values_list("key", flat=True)), 0
+        self._proposed = list(standing.filter(state="proposed"))
+        self.green = list(project.checks)
+        """The project's checks, less those that were seen to fail."""
+        self.endings: dict[str, proposals.Ending] = {}
+        """By finding, for proposed changes that are no longer on offer."""
 
-    def all(self) -> dict[str, Callable[[], Iterator[Lead]]]:
-        found = {"checks": self._checks, "commits": self._commits}
+    def all(self) -> dict[str, Callable[[], Iterable[Lead]]]:
+        """Proposals come first, so that what the others read is later than any merge."""
+        found: dict[str, Callable[[], Iterable[Lead]]] = {}
+        if self._proposed:
+            found["proposals"] = self._proposals
+        found |= {"checks": self._checks, "commits": self._commits}
         if self._project.github:
             found |= {"branch": self._branch, "pulls": self._pulls, "issues": self._issues}
         return found | {
             source.name: partial(self._check if source.check else self._list, source)
             for source in self._terms.sources
         }
+
+    def keep_time(self) -> None:
+        self._supervisor.interrupt()
+        if (meter := self._supervisor.meter).used.time >= meter.limits.time:
+            raise SaysoError("The scan's time had run out.")
 
     @cached_property
     def _head(self) -> str:
@@ -69,7 +89,7 @@ class Sources:
 
     @cached_property
     def _github(self) -> GitHub:
-        return GitHub(self._project)
+        return GitHub(self._project, self.keep_time)
 
     def _run(self, command: str, *, fresh: bool = True) -> Finished:
         """A command that was cut off, or could not start, has neither passed nor failed."""
@@ -89,24 +109,32 @@ class Sources:
     def _fails(self, command: str) -> bool:
         return self._run(command).status != 0
 
+    def _proposals(self) -> list[Lead]:
+        github = self._github if self._project.github else None
+        for finding in self._proposed:
+            if ending := proposals.ending(finding, self._mirror, self._head, github):
+                self.endings[finding.key] = ending
+        return []
+
     def _checks(self) -> Iterator[Lead]:
         """In one checkout, as a run has them."""
         for number, command in enumerate(self._project.checks):
-            if (done := self._run(command, fresh=not number)).status == 0:
-                self.green.append(command)
-            else:
-                title = f"The default branch fails “{command}”"
-                yield Lead("checks", command, title, _evidence(done), Rank.RED_MAIN, command)
+            if (done := self._run(command, fresh=not number)).status != 0:
+                self.green.remove(command)
+                title, doubt = (
+                    f"The default branch fails “{command}”",
+                    "A red main goes to a person.",
+                )
+                yield Lead("checks", command, title, _evidence(done), Rank.RED_MAIN, command, doubt)
 
     def _commits(self) -> Iterator[Lead]:
+        """A merge counts for all that it brought in, however long ago that was written."""
         since = f"--since={(timezone.now() - _RECENT).isoformat()}"
-        path = self._mirror.path
-        for line in readable(git(path, "log", "-z", "--format=%H %s", since, self._head)).split(
-            "\0"
-        )[:-1]:
+        log = partial(git, self._mirror.path, "log", "-z", "--first-parent")
+        for line in readable(log("--format=%H %s", since, self._head)).split("\0")[:-1]:
             commit, _, subject = line.partition(" ")
-            options = ["-r", "-z", "-c", "--root", "--name-only", "--no-commit-id"]
-            changed = readable(git(path, "diff-tree", *options, commit)).split("\0")[:-1]
+            listed = log("-1", "-m", "--no-renames", "--name-only", "--format=", commit)
+            changed = readable(listed).split("\0")[:-1]
             if risky := self._terms.risky(changed):
                 title = f"Commit {commit[:7]} touches risky paths: {subject}"
                 doubt = "A person should look at this change."
@@ -116,36 +144,44 @@ class Sources:
 
     def _branch(self) -> Iterator[Lead]:
         branch = self._github.default_branch()
-        if red := self._github.failing(f"heads/{branch}"):
-            title, detail = f"{branch} is red on GitHub", "\n".join(red)
-            yield Lead("branch", "red", title, detail, Rank.RED_MAIN, doubt=_FROM_GITHUB)
+        red, unfinished = self._github.checks(f"heads/{branch}")
+        if red or unfinished:
+            title = f"{branch} is red on GitHub"
+            lead = Lead("branch", "red", title, _failing(red), Rank.RED_MAIN, doubt=_FROM_GITHUB)
+            yield replace(lead, certain=bool(red))
 
     def _pulls(self) -> Iterator[Lead]:
-        protected = policies.current().policy.all_protected_branches
         for pull in self._github.pulls():
-            head, red = pull.head, self._github.failing(pull.head.sha)
-            ours = head.repo and head.repo.full_name.lower() == self._github.name.lower()
-            writable = bool(
-                ours and head.repo and not fits(head.ref, [head.repo.default_branch, *protected])
-            )
+            red, unfinished = self._github.checks(pull.head.sha)
+            # None where GitHub cannot say yet.
             troubles = {
-                "is failing": bool(red),
-                "has conflicts": not pull.mergeable,
-                "has gone stale": pull.updated_at < timezone.now() - _STALE and not pull.draft,
+                "is failing": bool(red) or (None if unfinished else False),
+                "has conflicts": None if pull.mergeable is None else not pull.mergeable,
+                "has gone stale": pull.updated_at < timezone.now() - STALE and not pull.draft,
             }
-            for trouble in filter(troubles.get, troubles):
+            for trouble in (name for name, has in troubles.items() if has is not False):
                 failing = trouble == "is failing"
                 yield Lead(
                     "pulls",
                     f"{pull.number} {trouble}",
                     f"Pull request #{pull.number} {trouble}: {pull.title}",
-                    "\n".join([pull.html_url, *(red if failing else ())]),
+                    _failing(red) if failing else "",
                     Rank.OTHER if trouble == "has gone stale" else Rank.FAILING_PULL,
                     doubt=_FROM_GITHUB,
-                    branch=head.ref,
-                    actionable=failing and writable,
-                    certain=trouble != "has conflicts" or pull.mergeable is False,
+                    branch=pull.head.ref,
+                    link=pull.html_url,
+                    actionable=failing and self._may_push(pull),
+                    certain=bool(troubles[trouble]),
                 )
+
+    def _may_push(self, pull: Pull) -> bool:
+        """Not to a fork, nor where that would be a push to a protected branch."""
+        home, branch = pull.head.repo, pull.head.ref
+        if not home or home.full_name.lower() != self._github.name.lower():
+            return False
+        push = Action(kind="push", target=f"{self._project.name}:{branch}")
+        protected = touches_protected_branch(push, policies.current().policy)
+        return branch != home.default_branch and not protected
 
     def _issues(self) -> Iterator[Lead]:
         """One that gains a label such as `security` is a new finding, with the new route."""
@@ -162,6 +198,7 @@ class Sources:
                     Rank.BUG,
                     doubt=_FROM_GITHUB,
                     labels=issue.label_names,
+                    link=issue.html_url,
                 )
 
     def _check(self, source: Source) -> Iterator[Lead]:
@@ -170,10 +207,9 @@ class Sources:
             lead = Lead(
                 source.name,
                 "check",
-                f"{source.name}: “{command}” fails",
+                source.title or f"{source.name}: “{command}” fails",
                 _evidence(done),
                 signal=command,
-                configured=source,
             )
             yield self._classified(lead, source, None, partial(self._fails, command))
 
@@ -187,23 +223,41 @@ class Sources:
                     again = f"bash -e -o pipefail -c {shlex.quote(signal)}"
                     signal = f"for _ in $(seq {chores.FLAKY_RUNS}); do {again}; done"
             tracked = [f"Tracked in #{item.issue}."] * bool(item.issue)
-            lead = Lead(
-                source.name,
-                item.id,
-                item.title,
-                "\n".join([item.detail, *item.paths, *tracked]),
-                signal=signal,
-                configured=source,
-            )
+            versions = [f"From {item.current} to {item.wanted}."] * bool(item.wanted)
+            detail = "\n".join([item.detail, *versions, *item.paths, *tracked])
+            lead = Lead(source.name, item.id, item.title, detail, signal=signal)
+            if source.category == "flaky" and item.issue:
+                tests = list(map(only, item.paths))
+                lead = replace(lead, aim=_QUARANTINE.format(item.issue), writes=tests)
             yield self._classified(lead, source, item, fails)
 
     def _classified(
         self, lead: Lead, source: Source, item: Listed | None, fails: Callable[[], bool] | None
     ) -> Lead:
-        """Only a new one is worth reproducing."""
-        if lead.key in self._known:
-            return lead
-        return replace(lead, doubt=chores.doubt(self._terms, source, item, fails))
+        """Only one that this scan could start a fix for is worth reproducing."""
+        doubt: str | None = ""
+        if lead.key not in self._decided:
+            doubt = chores.doubt(self._terms, source, item, fails is not None)
+            if not doubt and self._automatic >= MOST_FIXES:
+                doubt = f"A scan starts at most {MOST_FIXES} fixes. A later one may take this."
+            if not doubt and fails:
+                doubt = self._untracked(source, item) or chores.unproven(source, fails)
+            self._automatic += doubt is None
+        writes = source.writes or lead.writes
+        return replace(lead, doubt=doubt, category=source.category or "", writes=writes)
+
+    def _untracked(self, source: Source, item: Listed | None) -> str | None:
+        if not (source.category == "flaky" and item and item.issue and self._project.github):
+            return None
+        try:
+            is_open = self._github.issue(item.issue).state == "open"
+        except GitHubFailed as error:
+            return f"Its tracking issue could not be read. {error}"
+        return None if is_open else f"Its tracking issue, #{item.issue}, is closed."
+
+
+def _failing(red: list[str]) -> str:
+    return "\n".join(f"Failing: {name}" for name in red)
 
 
 def _evidence(done: Finished) -> str:

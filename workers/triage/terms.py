@@ -1,5 +1,6 @@
 """A project's triage file: where to look, and what may be fixed without asking first."""
 
+from datetime import timedelta
 from typing import Annotated, Literal, Self
 
 from pathspec import GitIgnoreSpec
@@ -8,7 +9,7 @@ from pydantic import Field, model_validator
 from sayso.contracts import CheckCommand, Command, GitHubLabel
 from sayso.documents import Yaml
 from sayso.paths import Pattern
-from sayso.schema import AtLeastOne, Many, Name, Strict
+from sayso.schema import AtLeastOne, Many, Name, OneLine, Strict
 from sayso.tickets import Number
 from workers.models import Project
 
@@ -16,24 +17,18 @@ AGENT = "triage"
 """Whose gates and runs these are, for rules and grants to name."""
 MOST_FIXES, MOST_LINES, MOST_FILES = 5, 40, 3
 Category = Literal["formatting", "dependency", "docs", "flaky", "one_line"]
-_BUILT_IN = (
-    "checks",
-    "commits",
-    "branch",
-    "pulls",
-    "issues",
-    "sources",
-    "runs",
-    "schedules",
-    "scan",
-)
+STALE = timedelta(hours=72)
+LASTING = ("commits", "runs", "schedules")
+"""Sources whose findings no later scan can tell to have been dealt with."""
+_BUILT_IN = (*LASTING, "checks", "branch", "pulls", "issues", "proposals", "sources", "scan")
 _FORBIDDEN = [
     *("infra", "infrastructure", "terraform", "*.tf", "*.tfvars", "k8s", "kubernetes", "helm"),
     *("ansible", "deploy*", "[dD]ockerfile*", "docker-compose*", "compose.y*ml"),
     *(".github", ".gitlab-ci.yml", ".circleci", ".ci", ".buildkite", "[jJ]enkinsfile"),
+    *(".travis.yml", "*-pipelines.y*ml", ".gitea", ".forgejo", "CODEOWNERS"),
     *("*[mM]igrat*", "alembic", ".env*", "*[sS]ecret*", "*[cC]redential*", "*.pem", "*.key"),
     *("*[aA]uth", "*[aA]uth[!o]*", "*[aA]uthori[sz]*", "*[lL]ogin*", "*[pP]assword*"),
-    *("*[pP]ayment*", "*[bB]illing*", "*[iI]nvoic*", "*[cC]heckout*", "*[rR]efund*"),
+    *("*[pP]ayment*", "*[bB]illing*", "*[iI]nvoic*", "*[cC]heckout*", "*[rR]efund*", "*[mM]oney*"),
 ]
 
 
@@ -41,6 +36,8 @@ class Source(Strict):
     name: Name
     check: CheckCommand | None = None
     """Its failure is the finding."""
+    title: OneLine | None = None
+    """For that finding, and so for its pull request."""
     list: Command | None = None
     """It prints findings as JSON."""
     reproduce: CheckCommand | None = None
@@ -54,6 +51,10 @@ class Source(Strict):
             raise ValueError("a source has exactly one of `check` and `list`")
         if self.reproduce and not self.list:
             raise ValueError("`reproduce` goes with `list`")
+        if self.title and not self.check:
+            raise ValueError("`title` goes with `check`")
+        if self.category in ("dependency", "flaky") and not self.list:
+            raise ValueError(f"the category `{self.category}` needs `list`, to name each finding")
         if self.name in _BUILT_IN:
             raise ValueError(f"`{self.name}` is one of Sayso's own sources; choose another name")
         return self
