@@ -76,6 +76,10 @@ def create_repository(path: Path) -> Path:
     git(path, "init", "--quiet", "--initial-branch=main")
     git(path, "add", "--all")
     git(path, "commit", "--quiet", "--message=Open the shop")
+    (path / "billing").mkdir()
+    (path / "billing/tax.csv").write_text("country,percent\nDE,19\n")
+    git(path, "add", "--all")
+    git(path, "commit", "--quiet", "--message=Add the tax rates")
     return path
 
 

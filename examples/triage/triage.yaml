@@ -2,6 +2,7 @@ automatic: true
 sources:
   - name: format
     check: ruff format --check .
+    title: Format the code
     category: formatting
     writes: ["*.py", tests/]
   - name: spelling

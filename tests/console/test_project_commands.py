@@ -142,10 +142,11 @@ def test_confine_hides_saysos_home_even_inside_the_working_directory(
     site, repository, person, tmp_path
 ):
     site.env["SAYSO_HOME"] = str(site.home.rename(repository.path / "home"))
+    site.env["SAYSO_GITHUB_TOKEN"] = "dummy"
     agent = tmp_path / "claude"
     agent.write_text(
         "#!/bin/sh\ncat home/ledger.key ~/diary ~/.claude/login\n"
-        "env | grep -E 'SAYSO_HOME|DATABASE'\n"
+        "env | grep -E 'SAYSO_HOME|DATABASE|SAYSO_GITHUB'\n"
         "echo edited > app.py; echo x >> .git/config; mv .git moved; exit 7"
     )
     agent.chmod(0o755)

@@ -175,7 +175,7 @@ def test_an_issue_that_gains_the_label_security_reaches_no_agent(shop, github):
     scan(project)
     acts.decide(findings.inbox().get().pk)
     acts.work()
-    assert Run.objects.get().gate.kind == "human_only"
+    assert (Run.objects.count(), Finding.objects.latest("id").state) == (0, "dismissed")
 
 
 def test_a_scan_starts_at_most_five_fixes_under_one_budget(shop):

@@ -11,7 +11,7 @@ from sayso.moves import OPEN, UNDECIDED
 from sayso.wire import LIVE_RUN
 from workers import journals, posts, redactions, results, runs
 from workers.models import Finding, Job, Project, Run
-from workers.triage.leads import Item, Lead, Rank
+from workers.triage.leads import Item, Lead
 from workers.triage.terms import AGENT
 
 _NOTES = {"checks": "red main", "branch": "red main", "pulls": "pull request", "issues": "bug"}
@@ -76,7 +76,7 @@ def put(finding: Finding, item: Item) -> None:
         facts=Facts(
             note="not fixed" if finding.run_id else _NOTES.get(finding.source, ""),
             context=f"{project} · {finding.source}",
-            details=details | {"urgent": finding.rank == Rank.RED_MAIN},
+            details=details,
         ),
     )
     journals.record(finding, "moved", state="inbox", gate_id=int(story.gate))

@@ -189,6 +189,7 @@ class Sources:
         for issue in self._github.issues(self._terms.bugs):
             labels = {name.strip().casefold() for name in issue.label_names}
             held = sorted(label for label in labels if routes.get(label, "maker") != "maker")
+            human = [label for label in held if routes[label] == "human"]
             if issue.number != self._terms.mirror:
                 yield Lead(
                     "issues",
@@ -196,7 +197,8 @@ class Sources:
                     f"Issue #{issue.number}: {issue.title}",
                     issue.body or "",
                     Rank.BUG,
-                    doubt=_FROM_GITHUB,
+                    doubt=f"The label “{human[0]}” goes to a person." if human else _FROM_GITHUB,
+                    actionable=not human,
                     labels=issue.label_names,
                     link=issue.html_url,
                 )
