@@ -14,10 +14,10 @@ from workers.models import Job, Run
 _LONGEST = 50_000
 
 
-def about(run: Run) -> dict[str, str]:
+def about(run: Run, issue: int | None = None) -> dict[str, str]:
     """Its plan, answers or claims, and its verdicts, from the record."""
     sections = {heading: visible(text) for heading, text in _sections(run) if text}
-    parts = [f"Sayso run {run.pk}" + (f", for #{run.issue}." if run.issue else ".")]
+    parts = [f"Sayso run {run.pk}" + (f", for #{issue}." if issue else ".")]
     for heading, text in sections.items():
         # GitHub takes 65,536 characters, and a fence can be as long as what it holds.
         width = _LONGEST // len(sections)

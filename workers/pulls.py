@@ -12,6 +12,7 @@ from workers.github import GitHub, GitHubFailed, Pull
 from workers.leases import Lease
 from workers.models import Effect
 from workers.pushes import Push
+from workers.triage import findings
 
 
 class PullRequest(Push):
@@ -25,7 +26,8 @@ class PullRequest(Push):
             record = records.of(stories.load(effect.gate_id))
             self._post, self._into = record.facts.details["post"], record.action.params["into"]
         else:
-            self._post, self._into = posts.about(effect.run), self._github.default_branch()
+            self._post = posts.about(effect.run, findings.issue_behind(effect.run))
+            self._into = self._github.default_branch()
         if fits(effect.branch, [self._into, *policies.current().policy.all_protected_branches]):
             raise SaysoError(f"A pull request cannot come from {effect.branch}: it is protected.")
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ledger import agents
 from ledger.models import Gate
 from tests.support import acts, graphs
 from tests.support.github import NAME
@@ -75,6 +76,16 @@ def test_an_item_follows_its_finding_unless_it_is_deferred(shop, github):
     github.all_issues[number]["title"] = "Crash on load"
     scan(project)
     assert acts.state(2) == "deferred"
+
+
+def test_a_grant_for_chores_does_not_cover_a_run_on_a_strangers_issue(shop, github, origin):
+    github.add_issue("Crash"), agents.add_agent("triage", None, actor="operator")
+    acts.grant(agent="triage", kind="pull_request")
+    scan(shop("touch mended", github=NAME)), approve("finding")
+    assert (acts.state(2), github.writes) == ("pending", [])
+    approve("pull_request")
+    assert github.all_issues[2]["body"].startswith("Sayso run 1, for #1.")
+    assert Finding.objects.get().state == "proposed"
 
 
 def test_turning_automatic_fixes_on_takes_up_what_was_only_reported(shop):

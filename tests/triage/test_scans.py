@@ -274,6 +274,7 @@ def test_what_is_automatic(category, item, signal, doubt):
         ("sources: [{name: issues, check: x}]", "Sayso's own sources"),
         ("sources: [{name: a, check: x, category: any}]", "'formatting'"),
         ("sources: [{name: a, check: x, category: flaky}]", "needs `list`"),
+        ("\n", "the file is empty"),
         ("forbid: ['!migrations']", "only adds"),
     ],
 )

@@ -18,7 +18,7 @@ _NOTES = {"checks": "red main", "branch": "red main", "pulls": "pull request", "
 _NOTES |= {
     "commits": "risky commit",
     "runs": "left over",
-    "sources": "unread",
+    "sources": "source failed",
     "schedules": "paused",
 }
 
@@ -84,6 +84,13 @@ def put(finding: Finding, item: Item) -> None:
 
 def shown(finding: Finding) -> Item:
     return Item.of(records.of(stories.load(str(finding.gate_id))))
+
+
+def issue_behind(run: Run) -> int | None:
+    """The issue on GitHub that a run is for, whether it was submitted or started from the inbox."""
+    finding = Finding.objects.filter(run=run, source="issues").first()
+    number = shown(finding).link.rpartition("/")[2] if finding else ""
+    return int(number) if number.isdecimal() else run.issue
 
 
 def refresh(finding: Finding, item: Item) -> None:

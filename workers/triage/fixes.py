@@ -18,7 +18,7 @@ from workers import engine, journals
 from workers.models import Finding
 from workers.triage import findings
 from workers.triage.leads import Item
-from workers.triage.terms import AGENT
+from workers.triage.terms import AGENT, INBOX_AGENT
 
 
 class Fix(NamedTuple):
@@ -40,9 +40,10 @@ class Fix(NamedTuple):
 
 
 def start(fixes: Sequence[Fix], *, owner: str | None = None, budget: Budget | None = None) -> None:
-    """They share the budget."""
+    """They share the budget. `owner` is the person who said so, unless they are automatic."""
     items = [fix.submission for fix in fixes]
-    runs = engine.submit(items, by=Requester(SAYSO, AGENT, owner), budget=budget) if items else []
+    by = Requester(SAYSO, INBOX_AGENT if owner else AGENT, owner)
+    runs = engine.submit(items, by=by, budget=budget) if items else []
     for (finding, _, category), run in zip(fixes, runs, strict=True):
         findings.withdraw(finding)
         journals.record(finding, "moved", state="fixing", run_id=run.pk, category=category)

@@ -8,13 +8,16 @@ from pydantic import Field, model_validator
 
 from sayso.contracts import CheckCommand, Command, GitHubLabel
 from sayso.documents import Yaml
+from sayso.errors import BadInput
 from sayso.paths import Pattern
 from sayso.schema import AtLeastOne, Many, Name, OneLine, Strict
 from sayso.tickets import Number
 from workers.models import Project
 
 AGENT = "triage"
-"""Whose gates and runs these are, for rules and grants to name."""
+"""Whose gates and automatic fixes these are, for rules and grants to name."""
+INBOX_AGENT = "inbox"
+"""Whose runs a person starts. No limit of size or path holds them, so they share no grant."""
 MOST_FIXES, MOST_LINES, MOST_FILES = 5, 40, 3
 Category = Literal["formatting", "dependency", "docs", "flaky", "one_line"]
 STALE = timedelta(hours=72)
@@ -82,6 +85,8 @@ class Terms(Strict):
 
     @classmethod
     def parse(cls, name: str, text: str) -> Self:
+        if not text.strip():
+            raise BadInput(f"{name}:1: the file is empty. For no sources, write `sources: []`.")
         return Yaml(name, text).validate(cls)
 
     @property
