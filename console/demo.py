@@ -22,7 +22,8 @@ _TRIAGE = {
     "sources": [
         {"name": "contributing", "check": "ls CONTRIBUTING.md", "category": "docs"},
         {"name": "changelog", "check": "ls CHANGELOG.md", "category": "docs"},
-    ]
+    ],
+    "forbid": ["shop/prices.py"],
 }
 _REFUND = {
     "action": {
@@ -74,12 +75,10 @@ def create_repository(path: Path) -> Path:
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).write_bytes(content)
     git(path, "init", "--quiet", "--initial-branch=main")
-    git(path, "add", "--all")
+    git(path, "add", "--all", "--", ":!*prices.py")
     git(path, "commit", "--quiet", "--message=Open the shop")
-    (path / "billing").mkdir()
-    (path / "billing/tax.csv").write_text("country,percent\nDE,19\n")
     git(path, "add", "--all")
-    git(path, "commit", "--quiet", "--message=Add the tax rates")
+    git(path, "commit", "--quiet", "--message=Work out discounts")
     return path
 
 
