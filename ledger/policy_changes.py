@@ -2,6 +2,7 @@
 
 import difflib
 from collections import Counter
+from itertools import pairwise
 from typing import NamedTuple
 
 from ledger import assessments, log, people, policies, rosters, stories
@@ -17,6 +18,7 @@ from sayso.story import Story
 from sayso.text import count
 
 PAST_GATES = 2000
+_MOST_COMPARISONS = 5_000_000
 
 
 def read(name: str, source: str) -> Policy:
@@ -42,8 +44,13 @@ def set_policy(name: str, source: str, *, actor: str) -> tuple[Policy, int]:
 
 
 def diff(before: str, after: str) -> list[str]:
-    """Unified, without the lines that name the files."""
+    """Unified, without the lines that name the files. difflib reads the file again for each place
+    that differs, so a long one that differs all over is shown as replaced."""
     old, new = (text.splitlines() for text in (before, after))
+    places = (Counter(pairwise(old)) - Counter(pairwise(new))).total()
+    if places * len(new) > _MOST_COMPARISONS:
+        rows = [*(f"-{row}" for row in old), *(f"+{row}" for row in new)]
+        return [f"@@ -1,{len(old)} +1,{len(new)} @@", *rows]
     return list(difflib.unified_diff(old, new, lineterm=""))[2:]
 
 

@@ -1,6 +1,7 @@
 """Checks a flat graph's edges and routes, and notes in each contract what they ask of it."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from itertools import combinations
 from typing import Any
 
@@ -11,6 +12,8 @@ from sayso.graphs import layers
 from sayso.schema import suggest
 
 Conditions = dict[str, set[str]]
+_MOST_TRIES = 100_000
+"""At finding a path that two nodes share, in all. The join finds any that is missed."""
 
 
 class Edges:
@@ -20,15 +23,19 @@ class Edges:
         self, nodes: dict[str, Contract], error: Callable[[str, Place, str], Exception]
     ) -> None:
         self._nodes, self._error = nodes, error
-        self._before: dict[str, set[str]] = {}
+        self._bit = {name: 1 << number for number, name in enumerate(nodes)}
+        self._before = dict.fromkeys(nodes, 0)
+        """For each node, the bits of all that it waits for."""
         self._conditions: dict[str, Conditions] = {}
+        self._routed = {key for contract in nodes.values() for key in contract.when}
+        self._exclusive = cache(self._disagree)
 
     def check(self) -> None:
         nodes = self._nodes
         for layer in layers({name: contract.sources for name, contract in nodes.items()}):
             for name in layer:
-                sources = nodes[name].sources
-                self._before[name] = {*sources}.union(*(self._before[s] for s in sources))
+                for source in nodes[name].sources:
+                    self._before[name] |= self._bit[source] | self._before[source]
                 for source, artifacts in nodes[name].needs.items():
                     self._check_edge(name, source, artifacts)
                 self._check_route(name)
@@ -85,7 +92,7 @@ class Edges:
                     raise self._error(name, ("needs",), why)
                 once = giver.kind == "join"
                 self._nodes[source] = giver.routed_on_failure(once=once)
-        needs = contract.needs
+        needs = [n for n in contract.needs if n in self._routed or self._conditions[n]]
         others = {a: [b for b in needs if self._exclusive(a, b)] for a in needs}
         self._amend(name, alternatives={a: found for a, found in others.items() if found})
         # What must hold for this node to run at all.
@@ -94,13 +101,13 @@ class Edges:
             for key, held in ({} if others.get(source) else self._conditions[source]).items():
                 conditions[key] = conditions.get(key, held) & held
         for source in contract.required:
-            if not others.get(source):
+            if source in self._routed and not others.get(source):
                 conditions.setdefault(source, {"pass"})
         if never := next((key for key, values in conditions.items() if not values), None):
             raise self._error(name, ("when",), f"it can never run: its routes disagree on {never}")
         self._conditions[name] = conditions
 
-    def _exclusive(self, one: str, other: str) -> bool:
+    def _disagree(self, one: str, other: str) -> bool:
         """Whether routes let at most one of them pass."""
         ours, theirs = ({n: {"pass"}} | self._conditions[n] for n in (one, other))
         return any(not ours[key] & theirs[key] for key in ours.keys() & theirs.keys())
@@ -132,7 +139,7 @@ class Edges:
         if contract.kind not in ("join", "grade"):
             return
         before = self._before[name]
-        makers = [n for n, other in self._nodes.items() if other.kind == "make" and n in before]
+        makers = [n for n, c in self._nodes.items() if c.kind == "make" and self._bit[n] & before]
         for owner in filter(None, [contract.owner, *(check.owner for check in contract.checks)]):
             if owner not in makers:
                 why = (
@@ -143,10 +150,15 @@ class Edges:
 
     def _check_boundaries(self) -> None:
         reach = {name: paths.Reach(c.writes) for name, c in self._nodes.items() if c.writer}
-        for one, other in combinations(reach, 2):
-            if one in self._before[other] or other in self._before[one]:
-                continue
-            if (path := reach[one].shared_with(reach[other])) and not self._exclusive(one, other):
+        pairs = [
+            (one, other)
+            for one, other in combinations(reach, 2)
+            if reach[one].may_meet(reach[other])
+            if not (self._bit[one] & self._before[other] or self._bit[other] & self._before[one])
+        ]
+        for one, other in pairs:
+            path = reach[one].shared_with(reach[other], max(_MOST_TRIES // len(pairs), 1))
+            if path and not self._exclusive(one, other):
                 why = (
                     f"{one} and {other} may run together, and both may write {path}. "
                     "Narrow `writes`, or have one need the other"

@@ -19,7 +19,7 @@ from sayso.contracts import (
     Work,
 )
 from sayso.limits import GraphLimits
-from sayso.paths import Pattern
+from sayso.policy import Protect
 from sayso.schema import AtLeastOne, Many, OneLine, Strict, Text, shaped
 
 MAIN, JOIN, GRADE = "main", "join", "grade"
@@ -73,7 +73,7 @@ class GraphDraft(Outcomes):
     title: Title
     goal: Text
     label: Labels = []
-    protect: Many[Pattern] = []
+    protect: Protect = []
     setup: Command | None = None
     nodes: Nodes
     owner: OneLine | None = None

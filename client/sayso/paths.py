@@ -1,14 +1,21 @@
-"""Gitignore-style path patterns, and the boundary that they draw around a change."""
+"""Gitignore-style path patterns, and the boundary that they draw around a change.
+
+pathspec matches with RE2, its `re2` extra. Python's own engine can take hours over `*a*a*a*a*a*b`.
+"""
 
 import posixpath
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import Annotated
 
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, Field
 
+from sayso.errors import BadInput
 from sayso.schema import OneLine
 
 TESTS = GitIgnoreSpec.from_lines(
@@ -26,13 +33,11 @@ def _usable(pattern: str) -> str:
     pattern = re.sub(r"^(!?)\./", r"\1/", pattern.strip())
     if pattern.startswith("#") or pattern == "." or ".." in pattern.split("/"):
         raise ValueError("write a gitignore-style pattern inside the repository, such as src/")
-    if re.search(r"\\\w|\{.*,.*\}|, ", pattern):
+    if re.search(r"\\\w|\{[^{,]*+,[^{}]*+\}|, ", pattern):
         raise ValueError("separate folders with /, and list paths as [a, b], without braces")
-    try:
-        if any(part.include is not None for part in GitIgnoreSpec.from_lines([pattern]).patterns):
+    with suppress(BadInput):
+        if _spec([pattern]).patterns[0].include is not None:
             return pattern
-    except (ValueError, re.error):
-        pass
     raise ValueError("this is not a gitignore-style pattern that can match a file")
 
 
@@ -69,13 +74,14 @@ class Boundary:
         self._named_tests = _spec(filter(_names_tests, writes))
         self._protected = [_spec(patterns) for patterns in protected]
         self._behind_links = [
-            posixpath.normpath(posixpath.join(posixpath.dirname(link), target)) + "/"
+            _composed(posixpath.normpath(posixpath.join(posixpath.dirname(link), target))) + "/"
             for link, target in links.items()
-            if any(spec.match_file(link) for spec in self._protected)
+            if any(spec.match_file(_composed(link)) for spec in self._protected)
         ]
 
     def objection(self, path: str, *, exists: bool) -> str | None:
         """Why this path may not be changed, if it may not."""
+        path = _composed(path)
         linked = f"{path}/".startswith(tuple(self._behind_links))
         if linked or any(spec.match_file(path) for spec in self._protected):
             return "is a protected path"
@@ -85,15 +91,23 @@ class Boundary:
         return None if self.covers(path) else "is outside `writes`"
 
     def covers(self, path: str) -> bool:
+        path = _composed(path)
         return self._writes.match_file(path) and not self._excepted.match_file(path)
+
+
+def _composed(text: str) -> str:
+    """An accent can be saved as part of its letter or after it, and both look the same."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _spec(patterns: Iterable[str]) -> GitIgnoreSpec:
     """Brackets also match themselves, as in `app/[id]/page.tsx`."""
     literal = re.compile(r"(?<!\\)[\[\]]")
-    return GitIgnoreSpec.from_lines(
-        [form for pattern in patterns for form in (pattern, literal.sub(r"\\\g<0>", pattern))]
-    )
+    forms = (dict.fromkeys([p, literal.sub(r"\\\g<0>", p)]) for p in map(_composed, patterns))
+    try:
+        return GitIgnoreSpec.from_lines(chain.from_iterable(forms))
+    except Exception as error:  # Each of pathspec's engines has its own class.
+        raise BadInput(f"These path patterns are malformed, or too many: {error}.") from None
 
 
 def _names_tests(pattern: str) -> bool:
@@ -117,20 +131,21 @@ class Reach:
             _sample(p.replace("**/", "").replace("*", "\0")) for p in patterns if "*" in p
         ]
         self._frames += [f"{_sample(p)[:-1]}\0" for p in patterns if p.endswith(("/", "/**"))]
-        # A path has one of these in it, or no pattern matches. Every two nodes are compared.
-        self._needles = [max(re.split(r"\[.*\]|[*?/\\]", p), key=len) for p in patterns]
+        # Every path that it covers starts so. A pattern with no / inside it matches in any folder.
+        starts = (re.split(r"[*?[\\]", p)[0].lstrip("/") * ("/" in p[:-1]) for p in patterns)
+        self._start = _composed(posixpath.commonprefix(list(starts)))
 
-    def shared_with(self, other: "Reach") -> str | None:
-        """A path that both cover, if one can be found."""
+    def may_meet(self, other: "Reach") -> bool:
+        return self._start.startswith(other._start) or other._start.startswith(self._start)
+
+    def shared_with(self, other: "Reach", tries: int | None = None) -> str | None:
+        """A path that both cover, if one can be found in so many tries from each side."""
         for one, two in ((self, other), (other, self)):
             filled = (frame.replace("\0", name) for frame in one._frames for name in two._names)
-            for path in (*one._samples, *filled):
-                if two._covers(path) and one._covers(path):
+            for path in islice(chain(one._samples, filled), tries):
+                if two._boundary.covers(path) and one._boundary.covers(path):
                     return path
         return None
-
-    def _covers(self, path: str) -> bool:
-        return any(needle in path for needle in self._needles) and self._boundary.covers(path)
 
 
 def only(path: str) -> str:

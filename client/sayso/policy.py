@@ -126,6 +126,13 @@ class Operation(Strict):
     hosts: Many[Host] = []
     time: Seconds = 600
 
+    @field_validator("secrets")
+    @classmethod
+    def _spare_the_github_token(cls, secrets: list[str]) -> list[str]:
+        if "SAYSO_GITHUB_TOKEN" in secrets:
+            raise ValueError("no sandbox is given SAYSO_GITHUB_TOKEN; make a token for this effect")
+        return secrets
+
 
 class Policy(Strict):
     rules: Annotated[list[Rule], Field(fail_fast=True)] = []

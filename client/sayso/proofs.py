@@ -3,7 +3,9 @@
 import re
 from typing import Any
 
-ITEM = re.compile(r"\s*(?:[-*+•–]\s+|[-*+](?=`)|\d{1,3}[.)]\s+)(?:\[[ xX]\]\s+)?(.*)")
+_BOX = r"(?:\[[ xX]?\]|[☐☑☒✓✅])"
+_BULLET = rf"(?:[-*+•◦▪–—]|\(?\d{{1,3}}[.)]|\(?[a-z]\)|{_BOX})\s+|[-*+](?=`)"
+ITEM = re.compile(rf"\s*(?:{_BULLET})(?:{_BOX}\s+)?(.*)")
 _QUOTED = r"`[^`]+`|\"[^\"]+\"|“[^”]+”"
 _RUN = re.compile(
     r"[*_]*(?:run(?:ning)?\s+)?(`{1,3})((?:(?!\1).)+)\1[*_]*\s+(?:should\s+|must\s+)?exits?\s+"

@@ -65,8 +65,10 @@ Name = Annotated[
         "use up to 64 lower-case letters, digits and . _ @ + -, starting with a letter or digit",
     ),
 ]
-# One value may stand for a list of one.
-Many = Annotated[list[Item], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+# One value may stand for a list of one. It stops at the first error: a million would fill memory.
+Many = Annotated[
+    list[Item], Field(fail_fast=True), BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
+]
 AtLeastOne = Annotated[Many[Item], Field(min_length=1)]
 
 _FIXES = {

@@ -1,11 +1,11 @@
 """A GitHub issue, as `gh issue view --json number,title,body,labels` prints it."""
 
-import json
 import re
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from sayso import canonical
 from sayso.documents import Document
 from sayso.issues import Issue
 from sayso.text import shorten
@@ -25,7 +25,7 @@ class Ticket(BaseModel):
     number: Number
     title: str
     body: str | None
-    labels: list[_Label | str]
+    labels: Annotated[list[_Label | str], Field(fail_fast=True)]
 
     @property
     def label_names(self) -> list[str]:
@@ -50,10 +50,10 @@ def read(name: str, text: str) -> TicketIssue | None:
     """None for anything else, such as a contract in JSON."""
     document = Document(name)
     try:
-        document.data = data = json.loads(text)
-    except (ValueError, RecursionError) as error:
+        document.data = data = canonical.loads(text)
+    except ValueError as error:
         if name.lower().endswith(".json") and '"body"' in text and "goal" not in text:
-            why = f"this is not valid JSON: {getattr(error, 'msg', 'it is too large or deep')}."
+            why = f"this is not valid JSON: {getattr(error, 'msg', error)}."
             raise document.error_at(getattr(error, "lineno", 1), why) from None
         return None
     if not isinstance(data, dict) or "goal" in data or not {"number", "body"} & data.keys():

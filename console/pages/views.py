@@ -89,7 +89,7 @@ _INBOX = [
     View(
         "inbox-settled",
         "Settled",
-        lambda _: _settled(kind="finding"),
+        lambda _: _settled(kind="finding").exclude(state="withdrawn", finding=None),
         "No finding has been settled yet.",
         "Those that were started or dismissed, or whose cause has gone, stay here.",
     ),

@@ -16,6 +16,7 @@ from console.highlighting import highlighted
 from ledger import checkpoints, halts, reviewers, trust
 from sayso import durations
 from sayso import text as plain
+from sayso.actions import QUESTION_KINDS
 from sayso.errors import LedgerBroken
 from sayso.limits import Amounts
 from sayso.sentences import actor_name
@@ -87,7 +88,7 @@ def tag(word: str) -> SafeString:
 
 @register.simple_tag
 def kind_tag(kind: str, risk: str, ours: bool) -> SafeString:
-    tone = "high" if risk == "high" else "" if ours and kind != "push" else "mid"
+    tone = "high" if risk == "high" else "" if ours and kind in QUESTION_KINDS else "mid"
     return format_html(
         '<span class="tag {}">{}</span>', tone, kind.replace("_", " ") if ours else kind
     )

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from ledger import agents, log, people, policies
+from ledger import agents, log, people, policies, policy_changes
 from ledger.models import Token
 from sayso.actions import Action
 from tests.support import acts
@@ -102,6 +102,15 @@ def test_a_policy_is_previewed_on_past_gates_before_it_is_saved(ana):
     mistake = do(ana, "policy", "preview", 422, source="rules:\n- {nme: typo}")
     assert ("policy:2:" in mistake, "{nme: typo}" in mistake) == (True, True)
     assert len(policies.current().policy.rules) == 2
+
+
+@pytest.mark.sqlite
+def test_a_long_policy_is_shown_as_replaced_only_if_it_differs_all_over():
+    before = "".join(f"name: {n}\napprovals: 1\n" for n in range(3000))
+    few = policy_changes.diff(before, before.replace("approvals: 1", "approvals: 2", 1))
+    assert [row for row in few if row[0] in "+-"] == ["-approvals: 1", "+approvals: 2"]
+    whole = policy_changes.diff(before, after := before.replace("approvals: 1", "approvals: 2"))
+    assert [row[1:] for row in whole[1:]] == (before + after).splitlines()
 
 
 def test_a_grant_is_given_from_a_gate_and_revoked(ben, signed_in):

@@ -18,6 +18,12 @@ def test_writes_is_the_boundary():
     assert allowed("anything/.hidden")
 
 
+@pytest.mark.parametrize(("one", "other"), [("é", "e\u0301"), ("e\u0301", "é")])
+def test_an_accent_matches_however_it_was_saved(one, other):
+    assert not allowed(f"caf{one}/a", protect=[f"caf{other}/"])
+    assert allowed(f"caf{one}/a", [f"caf{other}/"])
+
+
 def test_brackets_match_themselves():
     assert allowed("app/[id]/page.tsx", ["app/[id]/page.tsx"])
     assert not allowed("app/[id]/page.tsx", protect=["app/[id]/"])

@@ -27,7 +27,7 @@ elif grep -q 'Typo' "$1"; then touch typo
 else touch formatted; fi"""
 
 
-def test_a_morning_of_ten_findings(shop, github, origin, repository, later):
+def test_a_morning_of_ten_findings(shop, github, origin, repository, later, signed_in):
     repository.commit({"billing/tax.py": "RATE = 1\n"}, "Change the tax")
     repository.git("push", "origin", "main")
     github.red = {"heads/main", "sha-broken"}
@@ -69,7 +69,8 @@ def test_a_morning_of_ten_findings(shop, github, origin, repository, later):
     assert sorted(titles[5:]) == ["Large", "Major", "Stray"]
     stray = inbox()["Stray"].facts.details["diagnosis"]
     assert "Attempt 1 failed its boundary:\nmigrations/1.sql is a protected path." in stray
-    assert "41 lines in 1 file" in inbox()["Large"].facts.details["diagnosis"]
+    large = signed_in("ben").get(f"/gates/{inbox()['Large'].story.gate}/").text
+    assert "41 lines in 1 file" in large
 
     waiting = list(findings.inbox())
     again = "10 found (0 new): 8 in the inbox, 0 being fixed, 2 proposed, 0 dismissed. 0 closed."

@@ -12,7 +12,7 @@ from sayso.api import Api
 from sayso.config import NoServer
 from sayso.errors import BadInput, SaysoError
 from sayso.limits import Budget
-from sayso.text import visible
+from sayso.text import visible, visible_json
 from sayso.wire import LIVE_RUN, BatchRequest, RunView
 
 _PATIENCE = 60
@@ -42,7 +42,7 @@ def handle(options: Namespace) -> int:
     api = Api()
     runs = api.submit(BatchRequest(runs=requests, budget=budget))
     if options.json:
-        print(*(run.model_dump_json() for run in runs), sep="\n")
+        print(*(visible_json(run.model_dump_json()) for run in runs), sep="\n")
         return 0
     if options.turns:
         print(*(visible(f"Run {run.id}: {run.title}  {run.url}") for run in runs), sep="\n")

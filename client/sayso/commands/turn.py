@@ -9,7 +9,7 @@ from sayso import clones, durations, progress
 from sayso.actions import Brief
 from sayso.documents import Document, Yaml, read_text
 from sayso.errors import BadInput
-from sayso.text import visible
+from sayso.text import visible, visible_json
 from sayso.turn_api import Turns
 from sayso.turns import MAX_BUNDLE, Advice, ClaimRequest, Envelope, Handover
 
@@ -142,4 +142,4 @@ def _describe(turn: Envelope, *, prompt: bool = False) -> str:
 
 
 def _print(options: Namespace, view: BaseModel, text: str) -> None:
-    print(view.model_dump_json() if options.json else visible(text))
+    print(visible_json(view.model_dump_json()) if options.json else visible(text))
