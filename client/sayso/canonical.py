@@ -18,9 +18,8 @@ def digest(data: bytes) -> str:
 
 def dumps(value: Any) -> bytes:
     """The RFC 8785 form. Raises ValueError for a value that would not read back the same."""
-    _check(value, 0)
     try:
-        return rfc8785.dumps(value)
+        return _ENCODER.encode(value).encode() if _plain(value, 0) else rfc8785.dumps(value)
     except (UnicodeEncodeError, rfc8785.CanonicalizationError) as error:
         raise ValueError("it holds text that is not valid Unicode") from error
 
@@ -40,15 +39,23 @@ def strict(data: bytes | str) -> Any:
     return value
 
 
-def _check(value: Any, depth: int) -> None:
-    if isinstance(value, dict | list):
-        if depth >= MAX_DEPTH:
-            raise ValueError(_TOO_DEEP)
-        for child in value.values() if isinstance(value, dict) else value:
-            if not isinstance(child, str):
-                _check(child, depth + 1)
+def _plain(value: Any, depth: int) -> bool:
+    """Whether the standard encoder, which is five times as fast, writes it as RFC 8785 does. They
+    differ on floats, and on the order of keys beyond ASCII. It also checks depth and numbers."""
+    if isinstance(value, dict):
+        plain, children = all(type(key) is str and key.isascii() for key in value), value.values()
+    elif isinstance(value, list | tuple):
+        plain, children = True, value  # type: ignore[assignment]
     elif isinstance(value, int | float) and not abs(value) < 2**53:
         raise ValueError(_INEXACT)
+    else:
+        return value is None or isinstance(value, int | str)
+    if depth >= MAX_DEPTH:
+        raise ValueError(_TOO_DEEP)
+    for child in children:
+        if type(child) is not str and child is not None:
+            plain &= _plain(child, depth + 1)
+    return plain
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -72,6 +79,9 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a JSON number")
 
 
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, sort_keys=True, separators=(",", ":")
+)
 _DECODER = json.JSONDecoder(
     object_pairs_hook=_unique, parse_float=_exact_float, parse_constant=_refuse_constant
 )
