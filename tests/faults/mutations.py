@@ -55,7 +55,12 @@ def applied(mutation, copy):
 def run(copy, database, tests):
     """Whether any test failed, and pytest's output. A fixture that cannot be made counts only if
     it is the harness's trial: otherwise the break was too crude to show anything."""
-    env = os.environ | {"PYTHONPATH": f"{copy}:{copy}/client", "PYTHONDONTWRITEBYTECODE": ""}
+    # One break shows the sandbox this environment, so it holds nothing of the caller's.
+    env = {
+        "PATH": os.environ["PATH"],
+        "HOME": f"{copy}/user",
+        "PYTHONPATH": f"{copy}:{copy}/client",
+    }
     command = [sys.executable, "-m", "pytest", "-x", "--tb=short", f"--database={database}"]
     command += ["--junit-xml=report.xml", *(f"tests/{test}" for test in tests)]
     done = subprocess.run(command, cwd=copy, env=env, capture_output=True, text=True)
@@ -83,6 +88,7 @@ def main():
     missed = 0
     with tempfile.TemporaryDirectory(prefix="sayso-mutations-") as folder:
         shutil.copy(CHECKOUT / "pyproject.toml", copy := Path(folder))
+        (copy / "user").mkdir()
         for name in _SOURCE:
             shutil.copytree(CHECKOUT / name, copy / name, ignore=shutil.ignore_patterns("*.pyc"))
         for mutation in chosen:
