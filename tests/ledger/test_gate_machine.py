@@ -28,8 +28,7 @@ from sayso.errors import BadInput, Forbidden, Refused
 from tests.support import acts, files
 from tests.support.gate_model import OWNER, Model, Person, Rule
 
-_USUAL = 25
-_EXAMPLES = int(os.environ.get("GATE_EXAMPLES", _USUAL))
+_EXAMPLES = int(os.environ.get("GATE_EXAMPLES", 25))
 
 
 def mostly(usual, *others):
@@ -237,8 +236,8 @@ def test_the_ledger_does_what_the_model_does(site, time_machine, tmp_path):
         return Gates(time_machine, seen)
 
     steps = {"max_examples": _EXAMPLES, "stateful_step_count": 30}
-    # Shrinking takes minutes, so it is left to a longer run.
-    steps["phases"] = [Phase.generate, *[Phase.shrink] * (_EXAMPLES > _USUAL)]
+    # Shrinking a failure would take minutes, and 30 steps can be read as they are.
+    steps["phases"] = [Phase.generate]
     run_state_machine_as_test(
         afresh, settings=settings(**steps, suppress_health_check=list(HealthCheck))
     )
