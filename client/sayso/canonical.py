@@ -40,7 +40,7 @@ def strict(data: bytes | str) -> Any:
 
 
 def _plain(value: Any, depth: int) -> bool:
-    """Whether the standard encoder, which is five times as fast, writes it as RFC 8785 does. They
+    """Whether the standard encoder, which is three times as fast, writes it as RFC 8785 does. They
     differ on floats, and on the order of keys beyond ASCII. It also checks depth and numbers."""
     if isinstance(value, dict):
         plain, children = all(type(key) is str and key.isascii() for key in value), value.values()
