@@ -15,6 +15,7 @@ from sayso.errors import BadInput, NotFound, Refused
 from sayso.limits import Amounts
 from sayso.turns import ClaimRequest, Envelope, Handover, Phase
 from workers import attempts, budgets, contracts, engine, questions, quotas
+from workers.budgets import Stop
 from workers.models import Attempt, Job, Node, Turn
 
 # The rest of the node's time is for the checks and the evaluator.
@@ -44,7 +45,8 @@ def claim(request: ClaimRequest, *, by: Requester) -> tuple[Envelope, bool]:
             raise Refused(advice.reason, advice.why)
         attempt, now = outlook.offers[0], timezone.now()
         node = attempt.node
-        left = (budgets.allowance(node).time - Amounts(**node.used).time) * _HOSTS_SHARE
+        if (left := _time_left(node) * _HOSTS_SHARE) <= 0:
+            raise Refused("busy", f"The time of run {node.run_id} is spent, or held by its turns.")
         until = now + timedelta(seconds=min(left, request.lease or left))
         turn = Turn(attempt=attempt, key=key, claimed_at=now, expires_at=until)
         if request.preview:
@@ -84,19 +86,45 @@ def complete(turn_id: int, handover: Handover, *, by: Requester) -> Envelope:
 
 
 def lapse() -> None:
-    """A lease that ran out fails its attempt. An offer that nobody took goes to a person."""
-    overdue = Node.objects.filter(state=Job.State.OFFERED, lease_until__lte=timezone.now())
-    for pk in overdue.values_list("id", flat=True):
+    """A lease that ran out fails its attempt. An offer goes to a person if nobody took it, or if
+    the rest of its graph has since spent the budget."""
+    offered = Node.objects.filter(state=Job.State.OFFERED)
+    for pk in list(offered.filter(lease_until__lte=timezone.now()).values_list("id", flat=True)):
         with log.writing():
-            for node in overdue.filter(pk=pk):
+            for node in offered.filter(pk=pk, lease_until__lte=timezone.now()):
                 if turn := Turn.objects.filter(attempt=node.attempts.last()).first():
                     _take_back(turn, turn.expires_at)
                 else:
-                    why = "No host claimed its turn in 7 days."
-                    attempts.pause_any(node, why)
-                    Node.objects.filter(pk=pk).update(lease_until=None)
-                    questions.escalate(node, budgets.Stop("no host came", why))
-                    engine.advance(node.run_id)
+                    _withdraw(node, Stop("no host came", "No host claimed its turn in 7 days."))
+    unclaimed = Attempt.objects.filter(state="running", turn=None).values("node")
+    shared = offered.filter(pk__in=unclaimed).exclude(run__limits={}).select_related("run")
+    for pk in [node.pk for node in shared if _spent(node)]:
+        with log.writing():
+            for node in shared.filter(pk=pk):
+                if stop := _spent(node):
+                    _withdraw(node, stop)
+
+
+def _spent(node: Node) -> Stop | None:
+    return budgets.spent(node, Amounts(**node.used))
+
+
+def _withdraw(node: Node, stop: Stop) -> None:
+    attempts.pause_any(node, stop.why)
+    Node.objects.filter(pk=node.pk).update(lease_until=None)
+    questions.escalate(node, stop)
+    engine.advance(node.run_id)
+
+
+def _time_left(node: Node) -> float:
+    """Open turns have not been charged yet, so their whole leases are set aside."""
+    run, left = node.run, budgets.allowance(node).time - Amounts(**node.used).time
+    if not run.limits:
+        return left
+    held = Turn.objects.filter(attempt__node__run=run, attempt__state="running", completed_at=None)
+    leases = held.filter(attempt__node__state=Job.State.OFFERED).defer("parcel")
+    leased = sum((turn.expires_at - turn.claimed_at).total_seconds() for turn in leases)
+    return min(left, float(run.limits["time"]) - budgets.observed(run).time - leased)
 
 
 def find(turn_id: int, agent: str) -> Turn:

@@ -194,3 +194,15 @@ def test_a_host_takes_a_graphs_makers_each_from_the_work_before_it(job, host, re
     host.take({"b.txt": "y"})
     assert run.history.by_name["b"].made[0].verdicts[0].evidence == "Changed 1 file:\nb.txt"
     assert (run.approve().state, repository.git("show", "sayso/1:a.txt")) == ("done", "x")
+
+
+@pytest.mark.sqlite
+def test_a_graphs_turns_cannot_pass_its_time_between_them(job, host, site):
+    nodes = {name: writer(name) for name in "abc"}
+    run = job(*graphs.scripts({}), nodes=nodes, hosted=True, limits={"time": "20m"}).approve()
+    assert [host.post().status_code for _ in "ab"] == [201, 201]
+    leases = [(turn.expires_at - turn.claimed_at).total_seconds() for turn in Turn.objects.all()]
+    assert leases[1] < leases[0] <= 900 < sum(leases) < 1200
+    site.sql("""UPDATE workers_node SET used = '{"time": 1200}' WHERE name = 'a'""")
+    assert (host.post().status_code, run.run().gate.facts.note) == (409, "out of time")
+    assert (run.nodes["c"], host.standing["offered"]) == ("waiting 0", 0)
