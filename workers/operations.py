@@ -9,6 +9,7 @@ from ledger.records import Record
 from sayso.actions import Action
 from sayso.errors import SaysoError
 from sayso.limits import Amounts, Limits
+from sayso.policy import Operation
 from workers import bubblewrap, contracts, engine, leaks
 from workers.bench import Bench
 from workers.changes import Unusable
@@ -17,6 +18,12 @@ from workers.hosts import Hosts
 from workers.leases import Lease
 from workers.models import Effect
 from workers.supervision import Paused, Supervisor
+
+
+def lacking(name: str, operation: Operation) -> str:
+    """What to say if any of the effect's secrets is not set here."""
+    unset = ", ".join(secret for secret in operation.secrets if not os.environ.get(secret))
+    return unset and f"{name} needs {unset} in the worker's environment."
 
 
 class Operating(Deed):
@@ -35,9 +42,8 @@ class Operating(Deed):
         return Action(kind=operation.kind, target=operation.target, params=params)
 
     def _secrets(self) -> dict[str, str]:
-        for name in self._operation.secrets:
-            if not os.environ.get(name):
-                raise SaysoError(f"{self._effect.name} needs {name} in the worker's environment.")
+        if lack := lacking(self._effect.name, self._operation):
+            raise SaysoError(lack)
         return {name: os.environ[name] for name in self._operation.secrets}
 
     def ask(self) -> None:

@@ -25,7 +25,7 @@ from workers.runners import Runner
 from workers.sandbox import Command
 from workers.supervision import Meter, Supervisor
 
-_HERE = "This was tried with this shell's PATH and keys. It is the worker's that count."
+HERE = "This was tried with this shell's PATH and keys. It is the worker's that count."
 _TOOLS = (
     ("python3", "pyproject.toml", (".python-version",), "Install that with pyenv or uv."),
     ("node", "package.json", (".nvmrc", ".node-version"), "Install that with nvm."),
@@ -115,7 +115,7 @@ class Trial:
                 )
             _try_sign_in(runner)
         except SaysoError as error:
-            return Result(False, role, f"{error}\n{_HERE}", certain=False)
+            return Result(False, role, f"{error}\n{HERE}", certain=False)
         version = str(done.stdout).strip().partition("\n")[0]
         return Result(
             True, f"{role}: {runner.runner} {version}, model {runner.model or 'its default'}"

@@ -4,6 +4,7 @@ import subprocess
 import pexpect
 import pytest
 
+from tests.support import acts
 from workers import projects, trials
 from workers.models import Project
 
@@ -111,10 +112,12 @@ def test_the_doctor_names_each_fix(site, model, repository):
     site.sayso("project", "add", "shop", repository.path, "--runner", "claude", "--check", "true")
     assert "FAILED" not in site.sayso("doctor").stdout
     site.sayso("project", "set", "shop", "--check", "curl -sS https://a.invalid")
+    acts.set_policy("effects: {ship: {kind: deploy, target: t, run: make, secrets: SHIP_KEY}}")
     printed = site.sayso("doctor", ok=False, ANTHROPIC_API_KEY="wrong").stdout
     for fix in (
         "refused the sign-in (401). Set ANTHROPIC_API_KEY",
         "set shop --allow-host a.invalid",
+        "ship needs SHIP_KEY in the worker's environment.",
     ):
         assert fix in printed
 

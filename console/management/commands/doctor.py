@@ -3,15 +3,15 @@ from typing import Any
 
 from console import checkups
 from console.operator import OperatorCommand
-from ledger import halts, people, trust
+from ledger import halts, people, policies, trust
 from sayso.errors import SaysoError
-from workers import bubblewrap, trials
+from workers import bubblewrap, operations, trials
 from workers.models import Project
 from workers.trials import Result
 
 
 class Command(OperatorCommand):
-    help = "Test the sandbox, each project's runners, its set-up and its checks, and name each fix."
+    help = "Test the sandbox, effects' secrets, and each project's runners, set-up and checks."
 
     def handle(self, **_: Any) -> None:
         if not checkups.report(_examine()):
@@ -25,6 +25,9 @@ def _examine() -> Iterator[Result]:
     yield Result(not halts.current(), "agents may run", "An admin can resume them in the console.")
     yield Result(not trouble, "the sandbox", trouble or "")
     yield Result(Project.objects.exists(), "a project", "Add one with `sayso project add`.")
+    for name, operation in policies.current().policy.effects.items() if not alarm else ():
+        lack = operations.lacking(name, operation)
+        yield Result(not lack, f"the secrets of the effect {name}", f"{lack}\n{trials.HERE}")
     for project in Project.objects.order_by("name") if not trouble else ():
         try:
             with trials.of(project) as trial:
