@@ -10,10 +10,11 @@ from dataclasses import astuple, dataclass
 from django.db.models import Max
 
 from ledger import blobs
+from sayso.contracts import Contract
 from sayso.errors import SaysoError
 from sayso.text import readable
-from workers import redactions
-from workers.models import Attempt
+from workers import nodes, redactions
+from workers.models import Attempt, Node
 from workers.quarantine import Changed, Quarantine
 
 
@@ -72,13 +73,35 @@ def owners(found: Sequence[Part]) -> dict[str, str]:
     return {readable(change.path): part.name for part in found for change in part.changes}
 
 
-def merge(
+def inputs(node: Node, contract: Contract, repository: Quarantine) -> Merge:
+    """The run's base, with the work of every maker before this node."""
+    base, members = node.run.base, node.run.nodes
+    if not contract.sources and not node.sees:
+        return Merge(base, [])
+    sources = {"node__dependants__node": node, "node__outcome": "passed", "state": "passed"}
+    latest = (
+        Attempt.objects.filter(**sources, node__kind__in=["make", "join"]).order_by("id").last()
+    )
+    bundle = latest.bundle if latest and latest.commit else ""
+    repaired = dict(members.filter(round__gt=1).exclude(sees=[]).values_list("id", "sees"))
+    if bundle and len(contract.sources) == 1 and not repaired:
+        # That commit has all the work already, so a link in a chain costs the same however long.
+        tree = repository.tree_of(repository.receive(blobs.get(bundle)))
+        return Merge(repository.stand_on(base, tree), [])
+    # What a node was shown for a repair, those after it are shown too, unless it is being redone.
+    before = nodes.before(node)
+    seen = set().union(*(repaired.get(pk, ()) for pk in (node.pk, *before))) - before - {node.pk}
+    optional = set(members.filter(pk__in=seen, outcome="passed").values_list("id", flat=True))
+    return _merge(repository, base, parts(before | optional), optional=optional, likely=bundle)
+
+
+def _merge(
     repository: Quarantine,
     base: str,
     found: Sequence[Part],
     *,
-    optional: Collection[int] = (),
-    likely: str = "",
+    optional: Collection[int],
+    likely: str,
 ) -> Merge:
     """A conflict with a node in `optional` is passed over. `likely` is a bundle that may well have
     every file, to save taking in each part's own."""

@@ -68,7 +68,7 @@ class Quarantine:
         self._roots: dict[str, str] = {}
         self._changes: dict[tuple[str, str], list[Changed]] = {}
         self.checked_out = ""
-        """The tree that the workspace was last given."""
+        """The tree or commit whose files the workspace was last given."""
         self._path = root / "quarantine"
         (root / "objects").symlink_to(mirror.path / "objects")
         self._init(self._path, self._path, ["../../objects"], "--bare")
@@ -89,9 +89,9 @@ class Quarantine:
         scratch.remove(self.root / SNAPSHOT)
         self._init(workspace, workspace / ".git", [f"../../../{name}" for name in OBJECTS])
         git(workspace, "update-ref", "HEAD", head)
-        git(workspace, "read-tree", files or head)
+        self.checked_out = files or head
+        git(workspace, "read-tree", self.checked_out)
         git(workspace, "checkout-index", "--all", "--index")
-        self.checked_out = git_line(workspace, "write-tree")
         shutil.copytree(workspace / ".git", self.root / SNAPSHOT / ".git")
 
     def receive(self, bundle: bytes) -> str:

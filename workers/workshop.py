@@ -5,7 +5,7 @@ from pathlib import Path
 from ledger import blobs, policies
 from sayso.contracts import Contract
 from sayso.errors import SaysoError
-from workers import bases, bubblewrap, demo, grading, joining, merges, nodes, reading, reviews
+from workers import bases, bubblewrap, demo, grading, joining, merges, reading, reviews
 from workers.access import RunHosts
 from workers.attempts import Grade
 from workers.bench import Bench
@@ -61,7 +61,9 @@ def take(
         hosts=role.hosts,
         sandbox=demo.Unconfined if trouble else Sandbox,
     )
-    merged = merges.Merge(running.base, []) if running else _merge_inputs(node, repository)
+    merged = (
+        merges.Merge(running.base, []) if running else merges.inputs(node, contract, repository)
+    )
     shift = Shift(lease, contract, bench, judge, number, merged.commit)
     if merged.conflicts:
         return joining.refuse(shift, merged.conflicts)
@@ -80,21 +82,3 @@ def take(
         Making(shift, role).offer()
         return None
     return Grade(attempt, [failure]) if failure else grading.grade(shift, attempt)
-
-
-def _merge_inputs(node: Node, repository: Quarantine) -> merges.Merge:
-    before = nodes.before(node)
-    joins = Attempt.objects.filter(node__dependants__node=node, node__kind="join", state="passed")
-    joined = joins.exclude(bundle="").filter(root=node.run.base).order_by("id").last()
-    # What a node was shown for a repair, those after it are shown too, unless it is being redone.
-    members = node.run.nodes
-    seen = members.filter(pk__in={node.pk, *before}, round__gt=1).values_list("sees", flat=True)
-    shown = members.filter(pk__in=set().union(*seen) - before - {node.pk}, outcome="passed")
-    optional = set(shown.values_list("id", flat=True))
-    return merges.merge(
-        repository,
-        node.run.base,
-        merges.parts(before | optional),
-        optional=optional,
-        likely=joined.bundle if joined else "",
-    )
