@@ -69,7 +69,10 @@ def _conclude(lease: Lease[Node], contract: Contract, grade: Grade) -> None:
 def _after_failure(lease: Lease[Node], contract: Contract, attempt: Attempt) -> None:
     node, run = lease.job, lease.job.run
     owed = {} if run.measure else repairs.of(attempt)
-    stop = budgets.spent(node, lease.meter.used) or budgets.stuck(node, attempt)
+    # An agent whose inputs conflict was never called, so it is not the one that has failed.
+    blameless = owed and contract.kind not in repairs.JUDGING
+    own = None if blameless else budgets.spent(node, lease.meter.used)
+    stop = own or budgets.stuck(node, attempt)
     graded = contract.kind == "grade" and bool(attempt.result)
     limit = budgets.no_more_tries(run, graded=graded)
     if not (stop or owed) and (graded or contract.kind == "join" or attempt.repairs):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from ledger import log
+from ledger import blobs, log
 from sayso import canonical
 from sayso.contracts import Contract
 from sayso.entries import Entry, timestamp
@@ -85,7 +85,11 @@ def reopen(
     node: Node, limits: Amounts | None, *, guidance: str = "", sees: list[int] | None = None
 ) -> None:
     """It runs again once its inputs are ready: in a new round, if it is given `limits`. `sees` are
-    nodes whose work it is shown though it does not need them, in order to mend a clash with it."""
+    nodes whose work it is shown though it does not need them, in order to mend a clash with it.
+    Guidance that it has not yet passed with is added to, and not replaced."""
+    if guidance and node.guidance and not node.outcome and node.run.limits:
+        earlier = blobs.get(node.guidance).decode()
+        guidance = earlier if guidance in earlier else f"{earlier}\n\n{guidance}"
     data: dict[str, Any] = {"outcome": "", "settled": None, "sees": sees or node.sees}
     if limits:
         data |= {"limits": limits.model_dump(), "round": node.round + 1, "pauses": 0}

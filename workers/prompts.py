@@ -195,8 +195,9 @@ def audit_task(subject: str) -> str:
 def grade_task(judged: Mapping[str, str]) -> str:
     listed = "\n".join(f"- {name}: {text}" for name, text in judged.items())
     return (
-        f"Grade the work. Give at least one finding for each of these criteria, with its id as "
-        f"`about`:\n\n{listed}\n\n{_DEFECTS} A defect may be about any other criterion too."
+        "Grade the work. For each of these criteria give a `pass`, or else a `blocker` or `major` "
+        f"defect, with its id as `about`:\n\n{listed}\n\n{_DEFECTS} A defect may be about any "
+        "other criterion too."
     )
 
 

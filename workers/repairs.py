@@ -14,6 +14,8 @@ from workers.models import Attempt, Job, Node, Run
 
 Repairs = dict[str, str]
 """What each owner is told."""
+JUDGING = ("join", "grade")
+"""The kinds of node whose own failures are others' to mend."""
 
 
 class Owners:
@@ -68,8 +70,8 @@ def of(attempt: Attempt) -> Repairs:
 
 
 def send_back(finder: Node, repairs: Mapping[str, str], guidance: str = "") -> None:
-    """`finder` is the node that found the faults. It keeps its round, so that it can notice the
-    same failure coming back."""
+    """`finder` is the node that found the faults. A join or the grader keeps its round, so that it
+    can notice the same failure coming back. Any other gets back the attempt that it lost."""
     run = finder.run
     owners = set(run.nodes.filter(name__in=repairs).values_list("id", flat=True))
     again = owners | nodes.after(run, owners) | {finder.pk}
@@ -77,7 +79,7 @@ def send_back(finder: Node, repairs: Mapping[str, str], guidance: str = "") -> N
     for node in run.nodes.filter(pk__in=again).order_by("id"):
         told = "\n\n".join(filter(None, [repairs.get(node.name), guidance]))
         if node.pk == finder.pk:
-            _reopen(node, new_round=False)
+            _reopen(node, new_round=node.kind not in JUDGING)
         elif node.pk in owners:
             _reopen(node, guidance=told, sees=peers)
         elif node.state != Job.State.BLOCKED or node.attempts.exists():

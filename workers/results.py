@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from django.db.models import QuerySet
+
 from sayso.contracts import Contract
 from sayso.findings import Filed, Scorecard, Verified
 from sayso.graphs import GRADE, JOIN, MAIN
@@ -18,8 +20,7 @@ def sources(node: Node, contract: Contract) -> list[Node]:
 def of(node: Node) -> Any:
     """The result of the attempt that passed. An `each` node has a list of its nodes'."""
     if node.kind == "each":
-        added = node.run.nodes.filter(name__startswith=f"{node.name}/", outcome="passed")
-        return [of(child) for child in added.order_by("id")]
+        return [of(child) for child in _added(node)]
     attempt = node.attempts.filter(state="passed").last()
     return json.loads((attempt and redactions.read(attempt.result)) or "null")
 
@@ -41,7 +42,9 @@ def scorecard_of(graded: Attempt) -> Scorecard | None:
 
 
 def claims(node: Node) -> list[Verified]:
-    """A verifier's claims. One that a person let through counts as verified."""
+    """A verifier's, or all those of an `each` node's. One that a person accepted is verified."""
+    if node.kind == "each":
+        return [claim for child in _added(node) for claim in claims(child)]
     found = list(map(Verified.model_validate, of(node) or ()))
     doubtful = [claim for claim in found if _is_doubtful(claim)]
     accepted = [doubtful[number - 1] for number in node.settled or ()]
@@ -70,6 +73,11 @@ def disputes(node: Node) -> list[dict[str, Any]]:
         opposed = ([finding, *_opponents(finding, found)] for finding in found)
         items = [list(map(str, sides)) for sides in opposed if sides[1:]]
     return [{"says": says, "against": against} for says, *against in items]
+
+
+def _added(each: Node) -> QuerySet[Node]:
+    added = each.run.nodes.filter(name__startswith=f"{each.name}/", outcome="passed")
+    return added.exclude(kind="research").order_by("id")
 
 
 def _is_doubtful(claim: Verified) -> bool:

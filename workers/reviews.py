@@ -8,6 +8,7 @@ from pydantic import Field, TypeAdapter
 from pydantic_core import to_json
 
 from ledger import policies
+from sayso.contracts import Contract
 from sayso.findings import Claim, Filed, Finding, Scorecard, Status, Verified
 from sayso.graphs import JOIN
 from sayso.text import readable
@@ -78,7 +79,7 @@ def audit(shift: Shift, agent: Runner) -> Grade:
         f"Command {r.number}, which Sayso ran: {commands[r.number].run}": r.evidence for r in ran
     }
     shift.show(shift.root, shift.base)
-    task = prompts.audit_task(shift.node.name.removeprefix("audit/"))
+    task = prompts.audit_task(shift.node.name.rpartition("/")[2])
     conclusive = {ruling.number for ruling in ran if ruling.conclusive}
     attempt, ruling = _review(
         shift, agent, task, shown | _work(shift), [], lambda found: _file(shift, found, conclusive)
@@ -105,8 +106,9 @@ def grade(shift: Shift, agent: Runner) -> Grade:
     cards: list[Scorecard] = []
 
     def marked(findings: Sequence[Finding]) -> Scorecard:
-        if silent := [name for name in judged if all(f.about != name for f in findings)]:
-            raise ValueError(f"give a finding `about` each of {', '.join(silent)}")
+        decided = {finding.about for finding in findings if finding.decides}
+        if silent := ", ".join(name for name in judged if name not in decided):
+            raise ValueError(f"give a `pass`, or a `blocker` or `major` defect, `about` {silent}")
         filed = _file(shift, findings, {v.id for v in joined.verdicts if v.id})
         found, entry = results.findings(node) + filed, node.attempts.latest("number").started
         cards.append(rubrics.score(contract, process + measured, found, entry))
@@ -116,18 +118,26 @@ def grade(shift: Shift, agent: Runner) -> Grade:
     attempt, ruling = _review(shift, agent, prompts.grade_task(judged), shown, list(judged), marked)
     if not ruling.passed:
         return Grade(attempt, [ruling])
-    [card], owners = cards, Owners(node, contract)
+    [card] = cards
+    lines = [f"{card} pass.", *(f"{mark.id}: {mark.evidence}" for mark in card.failed)]
+    rulings = [ruling, Ruling(1, not card.failed, "\n".join(lines))]
+    return Grade(attempt, rulings, repairs=_route(card, contract, history))
+
+
+def _route(card: Scorecard, contract: Contract, history: History) -> repairs.Repairs:
+    """Each defect goes to a maker whose work its finder saw, or the finder would not look again."""
+    defects = [finding for finding in card.findings if finding.blocks and not finding.dismissed]
+    finders = (history.by_name[name] for name in {defect.by for defect in defects})
+    among = {told.name: Owners(told.node, told.contract) for told in finders}
     declared = {name: check.owner for name, check in rubrics.outcomes(contract).items()}
-    told = repairs.gather(
+    return repairs.gather(
         (
             owners.named(declared.get(f.about)) or owners.of_path(f.path) or owners.default,
-            prompts.repair("A review of all the work together found this defect.", str(f)),
+            prompts.repair("A review of the work together found this defect.", str(f)),
         )
-        for f in card.findings
-        if f.blocks and not f.dismissed
+        for f in defects
+        for owners in [among[f.by]]
     )
-    lines = [f"{card} pass.", *(f"{mark.id}: {mark.evidence}" for mark in card.failed)]
-    return Grade(attempt, [ruling, Ruling(1, not card.failed, "\n".join(lines))], repairs=told)
 
 
 def _work(shift: Shift) -> dict[str, str]:

@@ -195,7 +195,7 @@ def score(
     applies fails the last, which is the goal itself. `entry` is the grader's attempt."""
     found = {mark.id: mark for mark in marks}
     for name, text in judged(contract).items():
-        said = next(f.evidence for f in reversed(findings) if f.about == name)
+        said = next(f.evidence for f in reversed(findings) if f.about == name and f.decides)
         found[name] = Mark(
             id=name, text=text, basis="artifact", verdict="pass", evidence=said, entry=entry
         )

@@ -41,4 +41,5 @@ def _reason_to_skip(node: Node, contract: Contract) -> str | None:
         if name not in contract.when and not passed & {name, *contract.alternatives.get(name, ())}:
             how = "failed" if sources[name].outcome == "failed" else "did not run"
             return f"It needs {name}, which {how}."
-    return None
+    found = node.wave and node.kind != "verify"
+    return discovery.reason_to_drop(node, contract) if found else None

@@ -7,7 +7,7 @@ from typing import Any
 from sayso import outputs, paths
 from sayso.contracts import Check, Contract
 from sayso.documents import Place
-from sayso.graphs import layers
+from sayso.graphs import RESEARCHER, layers
 from sayso.schema import suggest
 
 Conditions = dict[str, set[str]]
@@ -48,7 +48,7 @@ class Edges:
     def _check_edge(self, name: str, source: str, artifacts: list[str]) -> None:
         giver, writers = self._nodes[source], self._writers(source)
         gives = ["change"] * bool(writers) + ["verdict"] * (not giver.each)
-        gives += ["claims"] * (giver.kind in ("research", "verify"))
+        gives += ["claims"] * (giver.kind == "verify" or giver.role == RESEARCHER)
         gives += ["output", *(f"output.{field}" for field in giver.output)] if giver.output else []
         files = bool(writers) and not giver.each
         hint = f"It gives {', '.join(gives)}" + ", or a file that it writes" * files

@@ -38,6 +38,11 @@ class Finding(Strict):
         return self.verdict == "fail" and self.severity != "minor"
 
     @property
+    def decides(self) -> bool:
+        """A minor defect says neither that a criterion holds nor that it fails."""
+        return self.verdict == "pass" or self.blocks
+
+    @property
     def place(self) -> str:
         return f"{self.path}:{self.line}" if self.path and self.line else self.path or ""
 

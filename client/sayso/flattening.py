@@ -7,8 +7,18 @@ from typing import Any
 from sayso.contracts import FINAL_CHECK, Check, Contract, Draft, NodeKind, Step, Work
 from sayso.documents import Document, Place
 from sayso.edges import Edges, did_you_mean
-from sayso.graphs import GRADE, JOIN, MAIN, Graph, GraphDraft, Irreversible, NodeDraft
-from sayso.limits import Limits
+from sayso.graphs import (
+    GRADE,
+    JOIN,
+    MAIN,
+    Audits,
+    Graph,
+    GraphDraft,
+    Irreversible,
+    NodeDraft,
+    staffed,
+)
+from sayso.limits import PEAKS, Limits
 from sayso.policy import Policy
 from sayso.roles import READ_ONLY
 
@@ -16,8 +26,9 @@ _READERS: dict[str, NodeKind] = {"reader": "read", "planner": "plan", "researche
 _ONLY_FOR: dict[str, set[str]] = {
     "writes": {"make"},
     "output": {"make", "read"},
-    "each": {"make", "read"},
+    "each": {"make", "read", "research"},
     "owner": {"join"},
+    "audits": {"join"},
     "answer": {"plan"},
     **{key: {"make", *_READERS.values()} for key in ("role", "skills", "tier", "retry_tier")},
 }
@@ -28,8 +39,8 @@ _WORDS = {
     "research": "a researcher",
     "join": "a node with no agent",
 }
-# The graph's `retries` and `rounds` are what bound these.
-_UNCOUNTED = Limits(attempts=100)
+# The graph's `retries` and `rounds` are what bound a join and the grader.
+_UNCOUNTED = 100
 ACCEPTED = "Every criterion of the rubric that applies passes."
 
 
@@ -51,13 +62,12 @@ class Flattening:
         shared = {"context": draft.goal, "setup": draft.setup, "protect": draft.protect}
         parts = self._group("", draft.nodes, (), shared)
         common = shared | {"title": draft.title, "goal": draft.goal, "context": ""}
-        self._put(JOIN, "join", (), common, parts=parts, owner=draft.owner, limits=_UNCOUNTED)
-        audits = [f"audit/{name}" for name in draft.audits]
-        for name, commands in zip(audits, draft.audits.values(), strict=True):
-            ran = [Check(run=command) for command in commands]
-            self._put(name, "audit", (), common, role="evaluator", parts=[JOIN], commands=ran)
-        grading = {"role": "evaluator", "checks": [Check(judge=ACCEPTED)], "limits": _UNCOUNTED}
-        self._put(GRADE, "grade", (), common | grading, parts=[JOIN, *audits], owner=draft.owner)
+        common |= {"owner": draft.owner, "limits": self._widest(attempts=_UNCOUNTED)}
+        self._put(JOIN, "join", (), common, parts=parts)
+        self._audit("", draft.audits, (), common | {"parts": [JOIN]})
+        audits = [name for name, contract in nodes.items() if contract.kind == "audit"]
+        grading = {"role": "evaluator", "checks": [Check(judge=ACCEPTED)]}
+        self._put(GRADE, "grade", (), common | grading, parts=[JOIN, *audits])
         try:
             Edges(nodes, lambda n, at, why: error((*self._places[n], *at), why)).check()
         except CycleError as cycle:
@@ -99,7 +109,11 @@ class Flattening:
             named = {"needs": draft.needs, "when": draft.when, "each": filter(None, [draft.each])}
             for key, others in named.items():
                 for other in others:
-                    if (source := other.partition(".")[0]) not in drafts:
+                    source, dot, _ = other.partition(".")
+                    if dot and key == "needs":
+                        why = f"name the node, then what crosses: {{{source}: [output.FIELD]}}"
+                        raise self._document.error((*place, key), why)
+                    if source not in drafts:
                         why = f"there is no node `{source}` beside it{did_you_mean(source, drafts)}"
                         raise self._document.error((*place, key), why)
             shared = outer | {
@@ -130,14 +144,25 @@ class Flattening:
                 check.model_copy(update={"owner": check.owner and prefix + check.owner})
                 for check in draft.checks
             ]
-            fields["limits"] = draft.limits if "limits" in given else _UNCOUNTED
-        if kind == "research":
-            self._put(f"{name}/claims", kind, place, fields)
-            verifying = {key: fields[key] for key in ("title", "goal", "protect")}
-            needs = {f"{name}/claims": ["claims"]}
-            self._put(name, "verify", place, verifying, role="evaluator", needs=needs)
-        else:
-            self._put(name, "each" if fields.get("each") else kind, place, fields)
+            if "limits" not in given:
+                fields["limits"] = self._widest(attempts=_UNCOUNTED)
+        self._put(name, "each" if fields.get("each") else kind, place, fields)
+        if isinstance(draft, NodeDraft) and draft.audits:
+            about = {key: fields[key] for key in ("title", "context", "setup", "protect", "owner")}
+            about |= {"goal": draft.goal or f"The part named {name}.", "needs": {name: ["verdict"]}}
+            self._audit(f"{name}/", draft.audits, place, about)
+
+    def _audit(self, prefix: str, audits: Audits, place: Place, fields: dict[str, Any]) -> None:
+        for subject, commands in audits.items():
+            own = {"commands": [Check(run=command) for command in commands], "role": "evaluator"}
+            name = f"{prefix}audit/{subject}"
+            self._put(name, "audit", place, fields | own, limits=self._widest())
+
+    def _widest(self, **more: int) -> Limits:
+        """What runs commands on others' work needs as much room as any of them was given."""
+        known = [Limits(), *(contract.limits for contract in self._nodes.values())]
+        widest = {name: max(getattr(each, name) for each in known) for name in ("time", *PEAKS)}
+        return known[0].model_copy(update=widest | more)
 
     def _kind(self, draft: Work, place: Place) -> NodeKind:
         error, policy = self._document.error, self._policy
@@ -170,8 +195,9 @@ class Flattening:
         self, name: str, kind: NodeKind, place: Place, fields: dict[str, Any], **more: Any
     ) -> None:
         protected = self._policy.all_protected
-        self._nodes[name] = Contract(**fields | more, kind=kind, policy_protect=protected)
-        self._places[name] = place
+        added = staffed(name, Contract(**fields | more, kind=kind, policy_protect=protected))
+        self._nodes |= added
+        self._places |= dict.fromkeys(added, place)
 
 
 def with_outcomes(graph: Graph, checks: list[Check], document: Document) -> Graph:

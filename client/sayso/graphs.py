@@ -23,6 +23,7 @@ from sayso.paths import Pattern
 from sayso.schema import AtLeastOne, Many, OneLine, Strict, Text, shaped
 
 MAIN, JOIN, GRADE = "main", "join", "grade"
+RESEARCHER = "researcher"
 Audit = Literal[
     "security", "privacy", "function", "inputs", "regression", "quality", "dependencies"
 ]
@@ -44,6 +45,9 @@ def _each_with_nothing(value: Any) -> Any:
     return {k: v or [] for k, v in value.items()} if isinstance(value, dict) else value
 
 
+Audits = Annotated[dict[Audit, Many[CheckCommand]], BeforeValidator(_each_with_nothing)]
+
+
 class NodeDraft(Work):
     title: Title | None = None  # type: ignore[assignment]
     goal: Text | None = None  # type: ignore[assignment]
@@ -53,6 +57,7 @@ class NodeDraft(Work):
     repeat: bool = False
     nodes: "Nodes | None" = None
     owner: OneLine | None = None
+    audits: Audits = {}
 
 
 Nodes = Annotated[dict[NodeName, NodeDraft], Field(min_length=1, max_length=1000)]
@@ -77,7 +82,7 @@ class GraphDraft(Outcomes):
     setup: Command | None = None
     nodes: Nodes
     owner: OneLine | None = None
-    audits: Annotated[dict[Audit, Many[CheckCommand]], BeforeValidator(_each_with_nothing)] = {}
+    audits: Audits = {}
     limits: GraphLimits = GraphLimits()
     then: Steps = [Step.model_validate({"push": {}})]
 
@@ -118,6 +123,17 @@ class Graph(BaseModel):
             GRADE: grade.model_copy(update={"outcomes": [*checks, Check(judge=FINAL_CHECK)]}),
         }
         return self.model_copy(update={"nodes": self.nodes | changed})
+
+
+def staffed(name: str, contract: Contract) -> dict[str, Contract]:
+    """The nodes that do this work, the last under its own name. A researcher gets a verifier, which
+    takes that name, so that no edge can reach a claim that has not been through it."""
+    if contract.role != RESEARCHER or contract.each:
+        return {name: contract}
+    shared = contract.model_dump(include={"title", "goal", "policy_protect", "item"})
+    claims = f"{name}/claims"
+    verifier = Contract(**shared, kind="verify", role="evaluator", needs={claims: ["claims"]})
+    return {claims: contract.model_copy(update={"kind": "research"}), name: verifier}
 
 
 def layers(sources: dict[str, list[str]]) -> list[list[str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sayso.contracts import Contract
-from sayso.graphs import GRADE, Graph
+from sayso.graphs import GRADE, RESEARCHER, Graph
 from sayso.limits import COUNTS, PEAKS, SPENT, Amounts, Totals
 
 Row = tuple[str, str]
@@ -44,7 +44,8 @@ def of_node(contract: Contract) -> Iterator[Row]:
         yield "Owner", f"{contract.owner or 'the last maker'}, for a failure with no path"
     if contract.writer:
         yield "Writes", ", ".join(contract.writes or ["anything that is not protected"])
-    if verifier := _VERIFIERS.get(contract.works_as):
+    kind = "research" if contract.role == RESEARCHER else contract.works_as
+    if verifier := _VERIFIERS.get(kind):
         tiers = " then ".join(filter(None, [contract.tier, contract.retry_tier]))
         agent = [contract.role, tiers, *(f"skill {skill}" for skill in contract.skills)]
         yield "Agent", f"{', '.join(filter(None, agent))}, verified by {verifier}"

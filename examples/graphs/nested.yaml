@@ -13,6 +13,7 @@ nodes:
         checks: [{run: python3 -m basket.total}]
     checks:
       - run: python3 -c 'import basket.model, basket.total'
+    audits: [inputs]
   docs:
     goal: Document the basket.
     needs: {backend: [change]}

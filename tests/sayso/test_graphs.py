@@ -29,6 +29,8 @@ def needing(**needs):
         ({"b": needing(b="change")}, {}, "b → b"),
         ({"a": writer("a"), "b": writer("b", needs=["a"])}, {}, "a false dependency"),
         ({"a": writer("a"), "b": needing(a=[])}, {}, "nodes.b.needs: nothing crosses from a"),
+        ({"a": READER, "b": writer("b", needs=["a.size"])}, {}, "{a: [output.FIELD]}"),
+        ({"a": writer("a", audits=["privacy"])}, {}, "a maker cannot have this"),
         ({"api": writer("a"), "b": needing(apy="change")}, {}, "did you mean `api`?"),
         ({"a": writer("a"), "b": needing(a="other.txt")}, {}, "a does not give `other.txt`"),
         ({"a": writer("a", writes="src/"), "b": needing(a="src/")}, {}, "does not give `src/`"),
@@ -113,6 +115,13 @@ def test_a_group_hands_its_needs_set_up_and_protection_to_its_nodes():
     group = {"nodes": {"b": writer("b")}, "needs": {"a": "output"}, "protect": "x", "setup": "s"}
     inner = plan({"a": READER, "g": group}, protect="y", setup="t").nodes["g/b"]
     assert (inner.needs, inner.protect, inner.setup) == ({"a": ["output"]}, ["y", "x"], "s")
+
+
+def test_the_join_and_audits_have_as_much_room_as_any_node():
+    slow = writer("a", limits={"time": "2h", "memory": "16GB"})
+    nodes = plan({"a": slow, "b": writer("b")}, audits=["privacy"]).nodes
+    limits = [nodes[name].limits for name in ("join", "audit/privacy")]
+    assert {(each.time, each.memory) for each in limits} == {(7200, 16 * 10**9)}
 
 
 def test_the_outline_names_groups_limits_and_every_irreversible_action():

@@ -51,6 +51,44 @@ def test_a_conflict_that_no_pattern_showed_goes_to_whoever_wrote_second(graph, r
     assert repository.git("show", "sayso/1:docs/NOTES") == "a\nb"
 
 
+@pytest.mark.sqlite
+def test_a_conflict_among_its_inputs_costs_a_maker_no_attempt_and_picks_no_route(graph):
+    nodes = {
+        "a": writer("a", writes="docs/", checks=[{"run": "true"}]),
+        "b": writer("b", writes="NOTES", checks=[{"run": "true"}]),
+        "both": writer("both", needs={"a": "change", "b": "change"}, limits={"attempts": 1}),
+        "else": writer("else", when={"both": "fail"}),
+    }
+    run = graph({"nodes": nodes}, {"?": "mkdir -p docs; echo $SAYSO_NODE >> docs/NOTES"})
+    assert (run.waits_at, run.nodes["both"], run.nodes["else"]) == ("push", "passed 2", "skipped 0")
+
+
+@pytest.mark.sqlite
+def test_a_node_is_dropped_when_its_finder_runs_again_and_no_longer_lists_it(graph, repository):
+    first, second = (says(output={"files": names}) for names in (["x.md", "y.md"], ["y.md"]))
+    nodes = {
+        "a": writer("a"),
+        "find": {"role": "reader", "goal": "x", "output": {"files": ["path"]}},
+        "fix": writer("a", each="find.files", writes="*.md"),
+    }
+    nodes["find"]["needs"] = {"a": "a.txt"}
+    scripts = {"find": f"if grep -q 2 a.txt; then {second} else {first} fi"}
+    scripts["fix/*"] = 'echo done > "$SAYSO_ITEM"'
+    run = graph({"nodes": nodes}, scripts, checks=[{"run": "grep 2 a.txt", "owner": "a"}])
+    assert run.history.by_name["fix/1"].next == "find no longer lists its item."
+    run.approve()
+    assert repository.git("diff", "--name-only", "main", "sayso/1") == "a.txt\ny.md"
+
+
+@pytest.mark.sqlite
+def test_a_persons_guidance_does_not_replace_the_diagnosis_of_a_repair(graph):
+    maker = "echo $SAYSO_ATTEMPT > a.txt; [ $SAYSO_ATTEMPT != 2 ]"
+    nodes = {"a": writer("a", limits={"attempts": 1})}
+    run = graph({"nodes": nodes}, {"a": maker}, checks=[{"run": "grep 3 a.txt"}])
+    assert run.approve(reason="Try three").waits_at == "push"
+    assert all(told in run.prompt("a") for told in ("`grep 3 a.txt` exits 0", "Try three"))
+
+
 @pytest.mark.postgres
 def test_a_file_and_a_folder_of_one_name_conflict_and_measuring_repairs_nothing(graph):
     nodes = {
@@ -109,11 +147,12 @@ def test_only_a_person_changes_the_rubric_and_the_count_starts_again(graph):
 
 @pytest.mark.postgres
 def test_a_grader_that_is_silent_or_gives_a_score_passes_nothing(graph):
-    answers = [says(findings=[]), says(findings=[FINE | {"score": 9}])]
-    grader = f"if [ $SAYSO_ATTEMPT = 1 ]; then {answers[0]} else {answers[1]} fi"
-    run = graph(ONE, {"grade": grader}, limits={"retries": 1})
-    assert (run.nodes["grade"], run.history.card) == ("unusable_output 2", None)
-    assert "give a finding `about` each of outcome-2" in run.prompt("grade")
+    quibble = defect("a.txt", "minor", about="outcome-2")
+    one, two, three = (says(findings=f) for f in ([], [quibble], [FINE | {"score": 9}]))
+    grader = f"case $SAYSO_ATTEMPT in 1) {one};; 2) {two};; 3) {three};; esac"
+    run = graph(ONE, {"grade": grader}, limits={"retries": 2})
+    assert (run.nodes["grade"], run.history.card) == ("unusable_output 3", None)
+    assert all("`major` defect, `about` outcome-2" in run.prompt("grade", n) for n in (1, 2))
     assert run.reject().state == "capped"
     report = reports.Report(run.id).markdown()
     assert "| grade did not pass |" in report

@@ -107,14 +107,17 @@ def test_audits_are_labelled_and_a_disputed_defect_goes_to_a_person(graph):
 
 
 @pytest.mark.sqlite
-def test_a_nested_graph_is_flattened_and_joined_by_itself(graph):
+def test_a_nested_graph_is_flattened_joined_and_audited_by_itself(graph):
+    found = says(findings=[defect(None)])
     scripts = {
-        "backend/*": "mkdir basket; touch basket/${SAYSO_NODE#*/}.py",
+        "backend/audit/inputs": f"if grep -q 2 basket/total.py; then pass; else {found} fi",
+        "backend/*": "mkdir -p basket; echo $SAYSO_ATTEMPT > basket/${SAYSO_NODE#*/}.py",
         "docs": "ls basket/model.py basket/total.py >> README.md",
     }
     run = graph(example("nested"), scripts)
-    names = ["backend/model", "backend/total", "backend", "docs", "join", "grade"]
-    assert run.nodes == dict.fromkeys(names, ONCE)
+    again = ["backend/total", "backend", "backend/audit/inputs", "docs", "join", "grade"]
+    assert run.nodes == {"backend/model": ONCE} | dict.fromkeys(again, "passed 2")
+    assert (run.waits_at, run.marks["anchored"]) == ("push", "pass")
     assert run.history.progress.observed.depth == 2
 
 
@@ -150,3 +153,25 @@ def test_only_verified_claims_pass_downstream(graph):
     assert run.approve(answer={"accepted": [2]}).marks["traceable"] == "pass"
     passed = [c["claim"] for c in claims if c["claim"] in run.prompt("guide")]
     assert passed == ["TRUE", "FROM-THE-WEB", "CONTRADICTED"]
+
+
+@pytest.mark.sqlite
+def test_each_item_gets_a_researcher_and_a_verifier_of_its_own(graph):
+    def claim(text, quote):
+        told = {"claim": text, "source": "app.py", "quote": quote, "date": "2026-01-31"}
+        return says(claims=[told | {"confidence": "high"}])
+
+    source = example("research")
+    topics = {"role": "reader", "goal": "List them", "output": {"names": ["text"]}}
+    source["nodes"]["facts"]["each"] = "topics.names"
+    source["nodes"]["topics"] = topics
+    true, false = claim("OF-TEA", "PRICE = 1"), claim("OF-MILK", "PRICE = 9")
+    scripts = {
+        "topics": says(output={"names": ["tea", "milk"]}),
+        "facts/?/claims": f'if [ "$SAYSO_ITEM" = tea ]; then {true} else {false} fi',
+        "guide": "echo x > GUIDE.md",
+    }
+    run = graph(source, scripts)
+    assert (run.waits_at, run.history.progress.observed.workers) == ("push", 7)
+    assert [claim["status"] for claim in run.history.by_name["facts/2"].result] == ["rejected"]
+    assert ("OF-TEA" in run.prompt("guide"), "OF-MILK" in run.prompt("guide")) == (True, False)
