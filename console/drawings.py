@@ -9,7 +9,8 @@ from sayso.graphs import layers
 from sayso.text import count, shorten
 from workers.history import NodeHistory
 
-_WIDTH, _HEIGHT, _ACROSS, _DOWN, _MARGIN = 168, 62, 40, 14, 4
+_WIDTH, _HEIGHT, _ACROSS, _DOWN, _MARGIN = 168, 62, 40, 14, 8
+_PITCH = _HEIGHT + _DOWN
 _MOST_MARKS = 8
 _KINDS = {
     "make": "maker",
@@ -39,7 +40,15 @@ class Box:
 
     @property
     def state(self) -> str:
+        if self.defects:
+            return count(self.defects, "defect")
         return self.told.state.replace("_", " ") if self.told else ""
+
+    @property
+    def defects(self) -> int:
+        """An audit passes by answering, whatever it finds, so this is shown in place of that."""
+        told = self.told
+        return sum(f.blocks for f in told.findings) if told and told.state == "passed" else 0
 
     @property
     def attempts(self) -> str:
@@ -73,14 +82,18 @@ class Drawing:
         columns = layers({name: contract.sources for name, contract in contracts.items()})
         tallest = max(map(len, columns))
         self.width = len(columns) * (_WIDTH + _ACROSS) - _ACROSS + 2 * _MARGIN
-        self.height = tallest * (_HEIGHT + _DOWN) - _DOWN + 2 * _MARGIN
+        self.height = tallest * _PITCH - _DOWN + 2 * _MARGIN
         self._boxes: dict[str, Box] = {}
         self._before: dict[str, set[str]] = {}
+        self._spans: dict[int, tuple[int, int]] = {}
+        """By a column's left edge, the ways just above it and just below it."""
         for number, column in enumerate(columns):
             # A short column is centred on the first screenful, however tall the tallest is.
-            top = max(min(tallest, 5) - len(column), 0) * (_HEIGHT + _DOWN) // 2
+            top = max(min(tallest, 5) - len(column), 0) * _PITCH // 2
+            above = top + _MARGIN - _DOWN // 2
+            self._spans[number * (_WIDTH + _ACROSS) + _MARGIN] = above, above + len(column) * _PITCH
             for row, name in enumerate(sorted(column, key=self._level_of_sources)):
-                x, y = number * (_WIDTH + _ACROSS), top + row * (_HEIGHT + _DOWN)
+                x, y = number * (_WIDTH + _ACROSS), top + row * _PITCH
                 kind, sources = _KINDS[contracts[name].kind], contracts[name].sources
                 self._boxes[name] = Box(
                     name, x + _MARGIN, y + _MARGIN, kind, (told or {}).get(name)
@@ -105,20 +118,21 @@ class Drawing:
                 if tests or source not in implied:
                     crossing = ", ".join([*contract.needs.get(source, ()), *tests])
                     title = f"{source} → {name}" + f": {crossing}" * bool(crossing)
-                    yield Line(_curve(self._boxes[source], self._boxes[name]), title, bool(tests))
+                    path = self._curve(self._boxes[source], self._boxes[name])
+                    yield Line(path, title, bool(tests))
 
     def _level_of_sources(self, name: str) -> float:
         return mean([self._boxes[source].y for source in self._contracts[name].sources] or [0])
 
-
-def _curve(start: Box, end: Box) -> str:
-    """One that passes other columns keeps to the gap between two rows."""
-    x, y, to = start.x + _WIDTH, start.y + _HEIGHT // 2, end.y + _HEIGHT // 2
-    half, last = _ACROSS // 2, end.x - _ACROSS
-    if last == x:
-        return f"M{x} {y}C{x + half} {y} {x + half} {to} {end.x} {to}"
-    gap = start.y + _HEIGHT + min(_DOWN // 2, _MARGIN - 1)
-    return (
-        f"M{x} {y}C{x + half} {y} {x + half} {gap} {x + _ACROSS} {gap}H{last}"
-        f"C{last + half} {gap} {last + half} {to} {end.x} {to}"
-    )
+    def _curve(self, start: Box, end: Box) -> str:
+        """In each column that it passes, it takes the nearest way between or around the boxes."""
+        x, y, half = start.x + _WIDTH, start.y + _HEIGHT // 2, _ACROSS // 2
+        path = f"M{x} {y}"
+        while (left := x + _ACROSS) < end.x:
+            top, bottom = self._spans[left]
+            nearest = top + round((y - top) / _PITCH) * _PITCH
+            way = nearest if top < y < bottom else y
+            path += f"C{x + half} {y} {x + half} {way} {left} {way}h{_WIDTH}"
+            x, y = left + _WIDTH, way
+        to = end.y + _HEIGHT // 2
+        return f"{path}C{x + half} {y} {x + half} {to} {end.x} {to}"

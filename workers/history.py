@@ -10,6 +10,7 @@ from django.utils import timezone
 from ledger import blobs, halts, records
 from ledger.models import Entry, Gate
 from sayso.contracts import Contract
+from sayso.findings import Filed
 from sayso.graphs import JOIN, MAIN
 from sayso.sentences import REDACTED
 from sayso.wire import LIVE_RUN, AttemptView, NodeView, VerdictView
@@ -95,6 +96,15 @@ class NodeHistory:
     @property
     def made(self) -> list[Tried]:
         return [turn for turn in self.turns if turn.attempt.state != "paused"]
+
+    @property
+    def findings(self) -> list[Filed]:
+        found = self.result if self.node.kind == "audit" else None
+        return list(map(Filed.model_validate, found or ()))
+
+    @property
+    def defects(self) -> list[Filed]:
+        return [finding for finding in self.findings if finding.verdict == "fail"]
 
     @property
     def view(self) -> NodeView:

@@ -11,7 +11,7 @@ from ledger.stories import Facts
 from sayso import canonical
 from sayso.actions import Action, Brief, GateRequest
 from sayso.errors import Refused
-from sayso.graphs import Graph
+from sayso.graphs import JOIN, Graph
 from sayso.routing import Plan
 from sayso.text import count, visible
 from workers import briefs, budgets, results, runs
@@ -96,9 +96,11 @@ def put_disputes(node: Node) -> bool:
     params = {"run": str(run.pk), "node": node.name, **named}
     action = Action(kind="conflict", target=target(run), params=params)
     note = count(len(items), "claim" if node.kind == "verify" else "disputed finding")
-    node.move(
-        Job.State.WAITING, put(run, action, note=note, context=node.name, details={"items": items})
-    )
+    details: dict[str, Any] = {"items": items}
+    if node.kind == "grade" and (product := results.product(run)):
+        # A defect is judged with the change in view.
+        details |= {"node": JOIN, "attempt": product.number}
+    node.move(Job.State.WAITING, put(run, action, note=note, context=node.name, details=details))
     return True
 
 

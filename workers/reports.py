@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sayso.actions import QUESTION_KINDS, Action
-from sayso.findings import Filed
 from sayso.text import shorten, visible
 from sayso.wire import LIVE_RUN
 from workers import briefs, merges, rubrics
@@ -89,15 +88,14 @@ class Report:
         yield Section(
             "Findings", ("by", "severity", "where", "label", "evidence"), list(self._findings())
         )
+        columns = ("claim", "status", "source", "quote", "date", "confidence", "evidence")
         claims: list[Row] = [
-            [claim[key] for key in ("claim", "source", "date", "confidence", "status", "evidence")]
+            [claim[key] for key in columns]
             for told in history.nodes
             if told.node.kind == "verify"
             for claim in told.result or ()
         ]
-        yield Section(
-            "Research", ("claim", "source", "date", "confidence", "status", "why"), claims
-        )
+        yield Section("Research", columns, claims)
         use: list[Row] = [gauge[:3] for gauge in progress.gauges if history.graph]
         yield Section("Use against limits", ("limit", "used", "allowed"), use)
         yield Section(
@@ -162,8 +160,8 @@ class Report:
 
     def _findings(self) -> Iterator[Row]:
         history = self._history
-        audits = [f for n in history.nodes if n.node.kind == "audit" for f in n.result or ()]
-        for f in history.card.findings if history.card else map(Filed.model_validate, audits):
+        audits = [finding for told in history.nodes for finding in told.findings]
+        for f in history.card.findings if history.card else audits:
             if f.verdict == "fail" or f.path:
                 severity = str(f.severity) if f.verdict == "fail" else "sound"
                 yield (

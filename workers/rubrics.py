@@ -14,6 +14,7 @@ from workers import projections, snapshots
 from workers.attempts import CHANGE
 from workers.history import History, NodeHistory, Tried
 from workers.models import Run
+from workers.repairs import JUDGING
 
 Observations = Iterator[tuple[bool, str, int | None]]
 """For each thing that a criterion is about: whether it holds, what it is, and its entry."""
@@ -58,9 +59,9 @@ def _anchored(history: History) -> Observations:
     for told in history.nodes:
         if told.node.kind == "audit" and told.made:
             commands = range(1, len(told.contract.commands) + 1)
-            anchored = [f for f in told.result or () if f["label"] == "anchored"]
-            sound = told.state == "passed" and all(f["command"] in commands for f in anchored)
-            said = f"{told.name}: {len(anchored)} of {len(told.result or ())} anchored"
+            anchored = [f for f in told.findings if f.label == "anchored"]
+            sound = told.state == "passed" and all(f.command in commands for f in anchored)
+            said = f"{told.name}: {len(anchored)} of {len(told.findings)} anchored"
             yield sound, said, told.made[-1].attempt.started
 
 
@@ -77,9 +78,8 @@ def _owned(history: History) -> Observations:
     for told in history.nodes:
         for turn in told.made[:-1]:
             attempt = turn.attempt
-            graded = told.node.kind == "grade" and attempt.result
-            checked = told.node.kind == "join" and len(turn.verdicts) > 1
-            if attempt.state == "failed" and (attempt.repairs or graded or checked):
+            checked = told.node.kind in JUDGING and len(turn.verdicts) > 1
+            if attempt.state == "failed" and (attempt.repairs or checked):
                 owned = (
                     attempt.repairs
                     or told.contract.may_fail

@@ -144,13 +144,16 @@ class Flattening:
                 check.model_copy(update={"owner": check.owner and prefix + check.owner})
                 for check in draft.checks
             ]
+            goals = dict.fromkeys(
+                self._nodes[part].goal.strip() for part in shared.get("parts", ())
+            )
+            fields["goal"] = draft.goal or "\n".join(goals) or name
             if "limits" not in given:
                 fields["limits"] = self._widest(attempts=_UNCOUNTED)
         self._put(name, "each" if fields.get("each") else kind, place, fields)
         if isinstance(draft, NodeDraft) and draft.audits:
-            about = {key: fields[key] for key in ("title", "context", "setup", "protect", "owner")}
-            about |= {"goal": draft.goal or f"The part named {name}.", "needs": {name: ["verdict"]}}
-            self._audit(f"{name}/", draft.audits, place, about)
+            about = {key: fields[key] for key in ("title", "goal", "context", "setup", "owner")}
+            self._audit(f"{name}/", draft.audits, place, about | {"needs": {name: ["verdict"]}})
 
     def _audit(self, prefix: str, audits: Audits, place: Place, fields: dict[str, Any]) -> None:
         for subject, commands in audits.items():

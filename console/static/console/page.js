@@ -4,6 +4,13 @@
   document.cookie = `zone=${zone}; path=/; max-age=31536000; samesite=lax`;
   // Reloading the answer to a form must not send the form again.
   history.replaceState(history.state, "", location.href);
+  // A graph that is larger than its frame opens on the node that the page is about.
+  const node = document.querySelector(".drawing [aria-current]");
+  if (node) {
+    const frame = node.closest(".drawing");
+    const [inner, outer] = [node, frame].map((each) => each.getBoundingClientRect());
+    frame.scrollBy(inner.x - outer.x - (outer.width - inner.width) / 2, inner.y - outer.y - (outer.height - inner.height) / 2);
+  }
 
   function closeMenus(except) {
     for (const menu of document.querySelectorAll(".menu[open]")) if (!menu.contains(except)) menu.open = false;
