@@ -59,7 +59,8 @@ class Flattening:
         error, nodes = self._document.error, self._nodes
         if not draft.checks:
             raise error(("checks",), "give at least one outcome check, such as `- run: make test`")
-        shared = {"context": draft.goal, "setup": draft.setup, "protect": draft.protect}
+        shared: dict[str, Any] = {"context": draft.goal, "setup": draft.setup}
+        shared["protect"] = draft.protect
         parts = self._group("", draft.nodes, (), shared)
         common = shared | {"title": draft.title, "goal": draft.goal, "context": ""}
         common |= {"owner": draft.owner, "limits": self._widest(attempts=_UNCOUNTED)}
