@@ -78,7 +78,7 @@ class Outlook:
             return "failing", f"The last {_FAILURES} turns or more failed.", rested
         if self.offers.exists():
             return "ready", "A turn is on offer.", now
-        if self._nodes.filter(state__in=[Job.State.DUE, Job.State.OFFERED]).exists():
+        if self._nodes.filter(run__state="running").exists():
             return "busy", "The work is claimed, or is with a worker.", now + _SOON
         if self._nodes.filter(run__state="waiting").exists():
             return "gates", gates, now + _LATER

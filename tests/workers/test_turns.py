@@ -206,3 +206,11 @@ def test_a_graphs_turns_cannot_pass_its_time_between_them(job, host, site):
     site.sql("""UPDATE workers_node SET used = '{"time": 1200}' WHERE name = 'a'""")
     assert (host.post().status_code, run.run().gate.facts.note) == (409, "out of time")
     assert (run.nodes["c"], host.standing["offered"]) == ("waiting 0", 0)
+
+
+@pytest.mark.sqlite
+def test_a_run_whose_push_is_being_prepared_is_busy_and_not_idle(hosted, host):
+    hosted()
+    host.post("/1/complete", bundle=host.bundle(host.post().json(), {"app.py": "2"}))
+    acts.work(most=1)
+    assert (host.get("/1").json()["phase"], host.reason) == ("passed", "busy")
