@@ -111,7 +111,7 @@ class RunReview:
 
     @property
     def node_outlines(self) -> list[tuple[str, str, list[outlines.Row]]]:
-        nodes = self.plan.nodes.items()
+        nodes = ((n, self.plan.nodes[n]) for group in self.plan.groups() for n in group)
         return [(n, c.goal, list(outlines.of_node(c))) for n, c in nodes if n != GRADE]
 
     @property
