@@ -26,7 +26,7 @@ from ledger.models import Gate
 from sayso.actions import Action
 from sayso.errors import BadInput, Forbidden, Refused
 from tests.support import acts, files
-from tests.support.gate_model import OWNER, Model, Person, Rule
+from tests.support.gate_model import OWNER, WAITING, Model, Person, Rule
 
 _EXAMPLES = int(os.environ.get("GATE_EXAMPLES", 25))
 
@@ -38,12 +38,12 @@ def mostly(usual, *others):
 NAMES = st.sampled_from(["ben", "cy", OWNER, "ben", "cy", OWNER, "audrey"])
 AGENTS, KINDS = mostly("bot", "other"), st.sampled_from(["send", "read", "send", "payment"])
 AMOUNTS, PLACES, RARELY = st.sampled_from(range(4)), st.sampled_from(range(6)), mostly(False, True)
+USUALLY = mostly(True, False)
 # Every span is a multiple of the shortest, so moves often fall on the very instant of an expiry.
 SPANS, DELAYS = st.sampled_from([120, 60, 30]), mostly(0, 30, 60)
 RULES = st.sampled_from([Rule("allow"), Rule("deny")]) | st.builds(
     Rule, st.just("ask"), st.sampled_from([2, 1, 2, 3]), st.booleans(), RARELY, SPANS
 )
-with_a_gate = precondition(lambda machine: machine.model.gates)
 
 
 def action_of(kind, amount):
@@ -67,20 +67,30 @@ class Gates(RuleBasedStateMachine):
 
     def pick(self, place, delay=0):
         """As a rule one that is open. After a delay, it is the move that finds what time did."""
+        if place < 4 and not any(gate.open for gate in self.model.gates):
+            self.ask("bot", ("send", "read")[place % 2], len(self.model.gates), 120)
         newest = self.model.gates[::-1]
         among = [gate for gate in newest if gate.open] if place < 4 else []
         gate = among[place % len(among)] if among else newest[place % 4 % len(newest)]
         self.wait(delay)
         return gate, self.model.gates.index(gate) + 1
 
+    def push_on(self, gate, number):
+        """Everyone approves until it is enough, or few sequences would come so far."""
+        for name in ("ben", "cy", OWNER):
+            if gate.state in WAITING:
+                self._decide(gate, number, name, "approve")
+
     def at(self, minutes):
         return self.start + timedelta(minutes=minutes)
 
-    @initialize(rules=st.dictionaries(KINDS, RULES, max_size=2), kind=KINDS)
-    def begin(self, rules, kind):
+    @initialize(rules=st.dictionaries(KINDS, RULES, max_size=2), kind=KINDS, grant=st.booleans())
+    def begin(self, rules, kind, grant):
         self.set_person("ben", "approver", in_team=True)
         for ruled, terms in rules.items():
             self.set_rule(ruled, terms)
+        if grant:
+            self.give_grant("ben", "bot", "send", 2, 60)
         self.ask("bot", kind, 0, 120)
 
     @rule(agent=AGENTS, kind=KINDS, amount=AMOUNTS, span=SPANS)
@@ -91,14 +101,12 @@ class Gates(RuleBasedStateMachine):
         number = acts.ask(action_of(kind, amount), by, expires_in=span * 60, editable=["amount"])
         assert number - 1 in map(model.gates.index, wanted)
 
-    @with_a_gate
     @rule(place=PLACES, names=st.lists(NAMES, min_size=1, max_size=3), delay=DELAYS)
     def approve(self, place, names, delay):
         gate, number = self.pick(place, delay)
         for name in names:
             self._decide(gate, number, name, "approve")
 
-    @with_a_gate
     @rule(place=PLACES, name=NAMES, choice=st.sampled_from(["defer", "reject"]), delay=DELAYS)
     def decline(self, place, name, choice, delay):
         gate, number = self.pick(place, delay)
@@ -112,41 +120,38 @@ class Gates(RuleBasedStateMachine):
         expected = self.model.decide(gate, name, choice)
         return self.agree(choice, expected, lambda: acts.decide(number, choice, name, **said))
 
-    @with_a_gate
-    @rule(place=PLACES, name=NAMES, own=st.booleans())
-    def revoke(self, place, name, own):
+    @rule(place=PLACES, name=NAMES, own=st.booleans(), approved=USUALLY)
+    def revoke(self, place, name, own, approved):
         gate, number = self.pick(place)
+        if approved:
+            self.push_on(gate, number)
         expected = self.model.revoke(gate, name, own)
         self.agree("revoke", expected, lambda: acts.revoke(number, name, own=own))
 
-    @with_a_gate
     @rule(place=PLACES, name=NAMES, amount=AMOUNTS)
     def amend(self, place, name, amount):
         gate, number = self.pick(place)
         expected = self.model.amend(gate, name, amount)
         self.agree("amend", expected, lambda: acts.amend(number, {"amount": amount}, name))
 
-    @with_a_gate
     @rule(place=PLACES, agent=AGENTS)
     def withdraw(self, place, agent):
         gate, number = self.pick(place)
         expected = self.model.withdraw(gate, agent)
         self.agree("withdraw", expected, lambda: gates.withdraw(number, actor=f"agent:{agent}"))
 
-    @with_a_gate
     @rule(
         place=PLACES,
         delay=DELAYS,
-        first=st.lists(NAMES, max_size=2),
+        approved=USUALLY,
         tries=st.lists(
             st.tuples(AGENTS, RARELY, st.sampled_from(["a", None, "b"])), min_size=1, max_size=3
         ),
     )
-    def redeem(self, place, delay, first, tries):
-        """Some approve `first`, or few sequences would come this far."""
+    def redeem(self, place, delay, approved, tries):
         gate, number = self.pick(place)
-        for name in first:
-            self._decide(gate, number, name, "approve")
+        if approved:
+            self.push_on(gate, number)
         self.wait(delay)
         for agent, altered, key in tries:
             self._redeem(gate, number, agent, (gate.action[0], gate.action[1] + altered), key)
@@ -241,5 +246,10 @@ def test_the_ledger_does_what_the_model_does(site, time_machine, tmp_path):
     run_state_machine_as_test(
         afresh, settings=settings(**steps, suppress_health_check=list(HealthCheck))
     )
+    # However the sequences fall, this one goes all the way.
+    machine = afresh()
+    machine.begin({}, "send", grant=True)
+    machine.redeem(0, 0, approved=False, tries=[("bot", False, "a"), ("bot", False, "b")])
+    machine.each_gate_is_as_the_model_has_it()
+    assert machine.model.gates[0].state == "redeemed"
     print(*(f"{times:>6} {what}" for what, times in sorted(seen.items())), sep="\n")
-    assert seen["ends redeemed"], "No sequence came as far as a redemption."
