@@ -1,27 +1,15 @@
 """Reads the console's settings from the environment, and refuses any that cannot work."""
 
-import os
 from ipaddress import ip_network
-from urllib.parse import SplitResult, urlsplit
 
 from sayso.errors import SaysoError
+from workers.environment import text, url
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-def _url(name: str, schemes: tuple[str, ...], example: str) -> SplitResult | None:
-    if not (text := os.environ.get(name, "").strip()):
-        return None
-    try:
-        if (url := urlsplit(text)).scheme in schemes and url.hostname and url.port != 0:
-            return url
-    except ValueError:
-        pass
-    raise SaysoError(f"{name} must look like {example}.")
-
-
 def _needed(name: str, by: str) -> str:
-    if not (value := os.environ.get(name, "").strip()):
+    if not (value := text(name)):
         raise SaysoError(f"{by} is set, so set {name} too.")
     return value
 
@@ -29,7 +17,7 @@ def _needed(name: str, by: str) -> str:
 def single_sign_on() -> tuple[str, dict[str, str]]:
     """The issuer and the client's credentials, or nothing."""
     name = "SAYSO_OIDC_ISSUER"
-    if (issuer := _url(name, ("https", "http"), "https://login.example.com")) is None:
+    if (issuer := url(name, ("https", "http"), "https://login.example.com")) is None:
         return "", {}
     # The provider's tokens are trusted for coming over TLS.
     if issuer.scheme == "http" and issuer.hostname not in _LOOPBACK:
@@ -43,7 +31,7 @@ def single_sign_on() -> tuple[str, dict[str, str]]:
 def mail() -> tuple[str, str]:
     """The server and the sender, or nothing."""
     name, example = "SAYSO_EMAIL_URL", "smtp://user:password@mail.example.com:587"
-    if (server := _url(name, ("smtp", "smtps", "smtp+plain"), example)) is None:
+    if (server := url(name, ("smtp", "smtps", "smtp+plain"), example)) is None:
         return "", ""
     if server.scheme == "smtp+plain" and server.username:
         raise SaysoError(f"{name} would send its password in the clear. Use smtp:// or smtps://.")
@@ -52,6 +40,6 @@ def mail() -> tuple[str, str]:
 
 def networks(name: str) -> list[str]:
     try:
-        return [str(ip_network(net)) for net in os.environ.get(name, "").replace(",", " ").split()]
+        return [str(ip_network(net)) for net in text(name).replace(",", " ").split()]
     except ValueError:
         raise SaysoError(f"{name} must list addresses or networks, such as 10.0.0.0/8.") from None

@@ -15,7 +15,8 @@ logger = logging.getLogger(__name__)
 def leave(url: str) -> bool:
     """Returns False while there is no admin to own it. A file written by hand is left alone."""
     try:
-        return _leave(url)
+        with home.locked("token"):
+            return _leave(url)
     except (OSError, SaysoError) as error:
         logger.warning("No token was left for `sayso run`; set SAYSO_TOKEN for it. %s", error)
         return True

@@ -13,6 +13,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from requests import RequestException
 
 from console import ceremonies, failures
+from console.pages import health
 from ledger import trust
 from sayso.errors import LedgerBroken, SaysoError
 from sayso.passkeys import PasskeyNeeded
@@ -29,6 +30,9 @@ class Boundary:
         self._get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
+        if request.path in health.PATHS:
+            # Machines call a server by its address. These pages make no use of the name.
+            request.META["HTTP_HOST"] = "localhost"
         response = self._get_response(request)
         if response.status_code == 405:
             allowed = response["Allow"]

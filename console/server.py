@@ -16,19 +16,22 @@ from django.urls import get_resolver
 from granian.constants import Interfaces
 from granian.server.embed.asyncio import Server
 
-from console import feed, local_token
+from console import access_log, feed, local_token
 from console.asgi import Application
 from console.child_worker import ChildWorker
 from console.notices import outbox
 from console.notices.deliveries import Postmaster
-from ledger import checkpoints, log, search
+from ledger import checkpoints, home, log, search
 from sayso.errors import LedgerBroken, SaysoError
+from workers import logs
 
 logger = logging.getLogger(__name__)
 _CONNECTIONS = 16384
 _PAUSE = 0.25
 # A search catches up for itself, so this need only keep it from falling far behind.
 _INDEXING_PAUSE = 5
+_FINISHING_SECONDS = 20
+_Chore = Callable[[], float | None]
 
 
 def claim_port(host: str, port: int) -> int:
@@ -48,6 +51,7 @@ def serve(
     host: str, port: int, url: str, *, worker: bool, leave_token: bool, ready: Callable[[], None]
 ) -> None:
     """Runs until interrupted. `url` is where people and clients find it."""
+    logs.capture()
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _CONNECTIONS), hard))
@@ -80,10 +84,10 @@ async def _serve(
 
     _background(lambda: feed.follow(news, start, followers))
     _background(lambda: _repeat("Signing a checkpoint", sign, to_sign))
-    _background(lambda: _repeat("Sending notices", postmaster.round, to_post))
-    _background(lambda: _repeat("Indexing", search.catch_up, to_index, _INDEXING_PAUSE))
+    _background(lambda: _repeat("Sending notices", postmaster.round, to_post, lock="notices"))
+    _background(lambda: _repeat("Indexing", search.catch_up, to_index, _INDEXING_PAUSE, "index"))
     server = Server(
-        Application(news),
+        access_log.around(Application(news)),
         address=host,
         port=port,
         interface=Interfaces.ASGINL,
@@ -102,10 +106,12 @@ async def _serve(
     if not stopping.is_set():
         await asyncio.to_thread(ready)
     await stopping.wait()
+    logger.info("Stopping, once the requests in hand are answered.")
+    loop.add_signal_handler(signal.SIGINT, serving.cancel)
     news.close()
     server.stop()  # type: ignore[no-untyped-call]
-    with suppress(TimeoutError):
-        await asyncio.wait_for(serving, 3)
+    with suppress(TimeoutError, asyncio.CancelledError):
+        await asyncio.wait_for(serving, _FINISHING_SECONDS)
 
 
 def _accepts(host: str, port: int) -> bool:
@@ -115,8 +121,20 @@ def _accepts(host: str, port: int) -> bool:
 
 
 def _repeat(
-    name: str, chore: Callable[[], float | None], called: threading.Event, pause: float = _PAUSE
+    name: str, chore: _Chore, called: threading.Event, pause: float = _PAUSE, lock: str = ""
 ) -> None:
+    """With a `lock`, one server does the chore for all. Another takes over if it fails or dies."""
+    while True:
+        try:
+            with home.locked(lock) if lock else nullcontext():
+                _keep_doing(name, chore, called, pause)
+        except Exception as error:
+            logger.warning("%s failed, and will be tried again: %s", name, error)
+            connection.close()
+            time.sleep(1)
+
+
+def _keep_doing(name: str, chore: _Chore, called: threading.Event, pause: float) -> None:
     """Does the chore whenever it is called for, and after any seconds that it returns."""
     while True:
         called.clear()
@@ -125,10 +143,6 @@ def _repeat(
         except LedgerBroken as error:
             logger.error("%s waits, as the ledger does not verify. %s", name, error)
             seconds = None
-        except Exception as error:
-            logger.warning("%s failed, and will be tried again: %s", name, error)
-            connection.close()
-            seconds = 1
         time.sleep(pause)
         called.wait(seconds)
 

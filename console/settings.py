@@ -9,10 +9,10 @@ from django.utils.functional import lazy
 from console import environment
 from ledger import home
 from workers.settings import *  # noqa: F403
-from workers.settings import DATABASES, INSTALLED_APPS
+from workers.settings import DATABASES, INSTALLED_APPS, SAYSO_URL
 
 _HERE = Path(__file__).resolve().parent
-_URL = urlsplit(os.environ.get("SAYSO_URL", ""))
+_URL = urlsplit(SAYSO_URL)
 
 
 @cache
@@ -28,6 +28,11 @@ if _URL.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     ALLAUTH_TRUSTED_PROXY_COUNT = 1
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, _URL.netloc
+    # Probes and scrapes come straight to the server, and not through the proxy.
+    SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4_000_000
 DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
 
@@ -55,6 +60,9 @@ MIDDLEWARE = [
     "console.middleware.in_viewers_zone",
     "allauth.account.middleware.AccountMiddleware",
 ]
+if _URL.scheme == "https":
+    # The content security policy forbids frames already, but `check --deploy` asks for this.
+    MIDDLEWARE.insert(1, "django.middleware.clickjacking.XFrameOptionsMiddleware")
 ROOT_URLCONF = "console.urls"
 TEMPLATES = [
     {

@@ -72,6 +72,8 @@ urlpatterns = [
         "accounts/oidc/<provider_id>/login/callback/", oidc.callback, name="openid_connect_callback"
     ),
     path("healthz", health.healthz),
+    path("readyz", health.readyz),
+    path("metrics", health.metrics),
     path("api/v1/", router.urls()),
 ]
 handler400 = "console.failures.bad_request"

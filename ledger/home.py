@@ -53,13 +53,16 @@ def read_or_create(name: str, make: Callable[[], str]) -> str:
 
 
 @contextmanager
-def locked(name: str, *, busy: str = "") -> Iterator[None]:
-    """Exclusive among threads and processes. With `busy`, raises that instead of waiting."""
+def locked(name: str, *, busy: str = "", shared: bool = False) -> Iterator[None]:
+    """Exclusive among threads and processes, except between those that ask for it `shared`.
+    With `busy`, raises that instead of waiting."""
     create()
     path("locks").mkdir(exist_ok=True)
-    with path("locks", name).open("w") as file:
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    # Over NFS, a shared lock needs the file open for reading, and an exclusive one for writing.
+    with path("locks", name).open("a+") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if busy else 0))
+            fcntl.flock(file, mode | (fcntl.LOCK_NB if busy else 0))
         except BlockingIOError:
             raise SaysoError(busy) from None
         yield

@@ -7,7 +7,8 @@ class WorkersConfig(AppConfig):
     def ready(self) -> None:
         from ledger import log
         from ledger.redactions import redacting
-        from workers import nudges, redactions
+        from workers import logs, nudges, redactions
 
         log.committed.connect(nudges.on_commit)
+        log.committed.connect(logs.on_commit)
         redacting.connect(redactions.on_redacting)

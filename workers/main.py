@@ -1,16 +1,23 @@
-"""`sayso worker`: the Celery worker and the sweep. Any signal ends it at once, which is safe."""
+"""`sayso worker`: the Celery worker and the sweep. Killing it is safe; SIGTERM and SIGINT also
+spare the attempts that it has in hand."""
 
+import logging
 import os
 import signal
 import sys
 import threading
+import time
 from argparse import SUPPRESS, ArgumentParser
 
 import django
 
 from sayso.errors import SaysoError
+from workers import leaving
 
+logger = logging.getLogger(__name__)
 _SPARE_THREADS = 4
+# For a push or a command that has been redeemed, and so cannot be given back.
+_LAST_SECONDS = 25
 
 
 def main(name: str, arguments: list[str]) -> None:
@@ -23,7 +30,7 @@ def main(name: str, arguments: list[str]) -> None:
         threading.Thread(target=_exit_with_parent, daemon=True).start()
     else:
         _check_set_up()
-    _work()
+    _work(alone=not child)
 
 
 def _exit_with_parent() -> None:
@@ -51,18 +58,40 @@ def _check_set_up() -> None:
     connection.close()
 
 
-def _work() -> None:
+def _work(*, alone: bool) -> None:
+    from celery.worker import state
     from django.conf import settings
 
-    from workers import broker, sweep
+    from workers import broker, heartbeat, logs, sweep
 
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    def stop(number: int, _: object) -> None:
+        """Ctrl-C gives the jobs back now, and a second one waits for nothing."""
+        if number == signal.SIGINT:
+            signal.signal(number, signal.SIG_DFL)
+        leaving.begin(settings.SAYSO_DRAIN_SECONDS * (number == signal.SIGTERM))
+        # Its share of the messages goes to the other workers.
+        state.should_stop = 0
+        told.set()
+
+    def leave() -> None:
+        told.wait()
+        logger.info("Stopping, once the jobs in hand are done or given back.")
+        while state.active_requests and not leaving.overdue(by=_LAST_SECONDS):
+            time.sleep(0.05)
+        os._exit(0)
+
+    logs.capture()
+    told = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
     broker.prepare()
     threading.Thread(target=sweep.forever, name="sweep", daemon=True).start()
+    threading.Thread(target=leave, name="leave", daemon=True).start()
     broker.app.WorkController(
         pool_cls="threads",
         concurrency=settings.SAYSO_CONCURRENCY + _SPARE_THREADS,
         without_gossip=True,
         without_heartbeat=True,
         without_mingle=True,
+        ready_callback=heartbeat.start if alone else None,
     ).start()

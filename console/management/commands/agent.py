@@ -23,7 +23,9 @@ class Command(OperatorCommand):
             "--kinds", metavar="K,…", help="the only kinds of action that it may ask about"
         )
         add.add_argument(
-            "--watcher", action="store_true", help="it may only read checkpoints and proofs"
+            "--watcher",
+            action="store_true",
+            help="it may only read checkpoints, proofs and metrics",
         )
 
     def handle(

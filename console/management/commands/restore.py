@@ -1,3 +1,6 @@
+import shutil
+import sys
+import tempfile
 from argparse import ArgumentParser
 from base64 import b64encode
 from pathlib import Path
@@ -15,14 +18,15 @@ class Command(OperatorCommand):
     help = "Verify a backup, and bring it into a new home and an empty database."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("file", metavar="FILE", help="or - for standard input")
         parser.add_argument("--key", metavar="VKEY", help="refuse a backup of any other ledger")
 
     def prepare(self, options: dict[str, Any]) -> None:
         """Nothing is made until the backup has verified."""
 
-    def handle(self, *, file: Path, key: str | None, **_: Any) -> None:
-        backup = Backup(file, None if key is None else Verifier.parse(key))
+    def handle(self, *, file: str, key: str | None, **_: Any) -> None:
+        pinned = None if key is None else Verifier.parse(key)
+        backup = _from_input(pinned) if file == "-" else Backup(Path(file), pinned)
         restores.restore(backup, projections.verify)
         head = backup.checkpoint
         entries, root = count(head.size, "entry", "entries"), b64encode(head.root).decode()
@@ -31,3 +35,11 @@ class Command(OperatorCommand):
             "Unspent approvals, grants and sign-ins are void. All agents are stopped until an "
             "admin has reviewed people, tokens and policy in the console."
         )
+
+
+def _from_input(pinned: Verifier | None) -> Backup:
+    """A zip file is read from its end. The backup holds the copy open after it is deleted."""
+    with tempfile.NamedTemporaryFile(prefix="standard-input-") as copy:
+        shutil.copyfileobj(sys.stdin.buffer, copy)
+        copy.flush()
+        return Backup(Path(copy.name), pinned)

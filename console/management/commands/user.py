@@ -1,10 +1,11 @@
-import os
 import sys
 from argparse import ArgumentParser
 from getpass import getpass
 from typing import Any
 
-from console import accounts
+from django.conf import settings
+
+from console import accounts, first_admin
 from console.operator import OperatorCommand, note
 from ledger import people
 from ledger.models import User
@@ -22,6 +23,7 @@ class Command(OperatorCommand):
         reset = verbs.add_parser(
             "reset", help="clear their sign-in, and print a link for a new one"
         )
+        verbs.add_parser("link", help="print the one-time link that creates the first admin")
         for verb in (add, deactivate, reset):
             verb.add_argument("name", metavar="NAME")
         add.add_argument("--role", required=True, choices=User.Role.values)
@@ -31,13 +33,17 @@ class Command(OperatorCommand):
             "--password-stdin", action="store_true", help="read it from standard input"
         )
 
-    def handle(self, *, verb: str, name: str, **options: Any) -> None:
-        if verb == "deactivate":
+    def handle(self, *, verb: str, name: str = "", **options: Any) -> None:
+        server = settings.SAYSO_URL or "http://127.0.0.1:8000"
+        if verb == "link":
+            if not (link := first_admin.link(server)):
+                raise BadInput("There is an admin already. `sayso user reset NAME` lets one in.")
+            print(link)
+        elif verb == "deactivate":
             note(f"Deactivated {people.change_user(name, active=False, actor=OPERATOR)}.")
         elif verb == "reset":
             secret = accounts.reset(name, actor=OPERATOR)
             note("This link lets them choose a password. It works once.")
-            server = os.environ.get("SAYSO_URL", "http://127.0.0.1:8000").rstrip("/")
             print(f"{server}/enter/{secret}/")
         else:
             role, password = options["role"], _password(options["password_stdin"])
