@@ -177,7 +177,8 @@ def test_every_server_gives_the_same_first_link_until_it_expires_or_is_used(site
     first = first_admin.link("")
     assert first_admin.link("") == first
     later(days=4)
-    assert (second := first_admin.link("")) != first
+    second = first_admin.link("")
+    assert second != first
     links.use(second.split("/")[-2], "zed", PASSWORD)
     assert first_admin.link("") is None
 
