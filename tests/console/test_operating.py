@@ -7,6 +7,7 @@ import sys
 import threading
 
 import pytest
+from django.core.management import call_command
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -204,13 +205,22 @@ def test_one_server_does_a_chore_until_it_fails_and_then_another_does(site):
     assert taken_over.wait(60)
 
 
-@pytest.mark.sqlite
-def test_passwords_are_made_once(empty_site, tmp_path):
-    from django.core.management import call_command
-
+def test_passwords_are_made_once(tmp_path):
     def make():
         call_command("passwords", tmp_path / "made")
         return {file: file.read_text() for file in tmp_path.glob("made/*/*")}
 
     assert len(made := make()) == 7
     assert make() == made
+
+
+@pytest.mark.sqlite
+def test_a_backup_goes_through_a_pipe(site, tmp_path, capfdbinary):
+    call_command("backup", "-")
+    done = subprocess.run(
+        [site.program, "restore", "-"],
+        env=site.env | {"SAYSO_HOME": str(tmp_path / "restored")},
+        input=capfdbinary.readouterr().out,
+        capture_output=True,
+    )
+    assert done.stderr.startswith(f"Restored {log.size()} entries.".encode())

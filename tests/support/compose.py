@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx
 import psycopg
 import yaml
+from platformdirs import user_cache_path
 
 from tests.support import services
 
@@ -65,6 +66,8 @@ class Container:
         self.env = {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             **{name: self.here(value) for name, value in given.items() if value is not None},
+            # The image comes with these compiled.
+            "KF_RULE_CACHE_DIR": str(user_cache_path("kingfisher") / "rule-cache"),
         }
 
     def here(self, text):
