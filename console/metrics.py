@@ -38,7 +38,8 @@ class _Figures(Collector):
 def _gates() -> Iterator[Gauge]:
     now, inbox = timezone.now(), Q(kind="finding")
     waiting = Gate.objects.filter(state__in=UNDECIDED)
-    counts, ages = {}, {}
+    counts: dict[str, float] = {}
+    ages = {}
     for name, gates in {"queue": waiting.exclude(inbox), "inbox": waiting.filter(inbox)}.items():
         found = gates.aggregate(
             oldest=Min("created_at", filter=Q(state="pending")),

@@ -70,7 +70,7 @@ def _work(*, alone: bool) -> None:
             signal.signal(number, signal.SIG_DFL)
         leaving.begin(settings.SAYSO_DRAIN_SECONDS * (number == signal.SIGTERM))
         # Its share of the messages goes to the other workers.
-        state.should_stop = 0
+        state.should_stop = 0  # type: ignore[assignment]
         told.set()
 
     def leave() -> None:
