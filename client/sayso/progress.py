@@ -28,6 +28,9 @@ def _lines(run: RunView) -> Iterator[tuple[str, str]]:
                 yield f"{key} {verdict.id}", verdict_line(verdict, whose)
         if node.state == "skipped":
             yield f"{node.name} skipped", f"  {node.name}: skipped. {node.next}"
+    for finding in run.rubric.findings if run.rubric else ():
+        if finding.verdict == "fail" and not finding.dismissed:
+            yield str(finding), f"  Defect from {shorten(str(finding), 300)}"
     if run.pause:
         yield run.pause, f"  Paused. {run.pause}"
     for gate in run.gates:

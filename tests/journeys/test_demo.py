@@ -74,7 +74,7 @@ def test_the_demo(checkout, tmp_path, open_page):
         page.get_by_role("link", name="Inbox").click()
         expect(rows).to_have_count(3)
         expect(rows.first).to_contain_text("touches risky paths: Work out discounts")
-        rows.filter(has_text="CONTRIBUTING").click()
+        review("CONTRIBUTING", "")
         expect(page.get_by_text("Automatic fixes are off for this project.")).to_be_visible()
         page.get_by_label("Reason", exact=True).fill("Nobody else works on it")
         page.get_by_role("button", name="Dismiss").click()

@@ -2,6 +2,8 @@
 
 import pytest
 
+from sayso import progress
+from sayso.wire import RunView
 from tests.support import acts, graphs
 from tests.support.graphs import defect, example, says
 from tests.support.websites import serving
@@ -87,7 +89,7 @@ def test_discovery_adds_nodes_wave_by_wave_up_to_its_limit(graph, repository):
 
 
 @pytest.mark.postgres
-def test_audits_are_labelled_and_a_disputed_defect_goes_to_a_person(graph):
+def test_audits_are_labelled_and_a_disputed_defect_goes_to_a_person(graph, site, client):
     sound = {"verdict": "pass", "path": "app.py", "evidence": "It is short", "command": 1}
     unsafe = says(findings=[defect("app.py", command=1)])
     scripts = {
@@ -104,6 +106,11 @@ def test_audits_are_labelled_and_a_disputed_defect_goes_to_a_person(graph):
     assert run.approve(answer={"accepted": []}).waits_at == "push"
     assert set(run.nodes.values()) == {"passed 2"}
     assert [f.severity for f in run.history.card.findings if f.verdict == "fail"] == ["minor"]
+    view = client.get("/api/v1/runs/1", headers={"Authorization": f"Bearer {site.tokens['bot']}"})
+    printed = dict(progress.lines(RunView.model_validate_json(view.content))).values()
+    assert [line for line in printed if "Defect" in line] == [
+        "  Defect from audit/quality (minor, unverified_review) at README.md: README.md is wrong"
+    ]
 
 
 @pytest.mark.sqlite
