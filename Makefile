@@ -1,4 +1,6 @@
 BIN := .venv/bin
+# The tests start hundreds of processes, and each would compile Sayso again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-sqlite test-postgres test-more-clis bench lint lock
 

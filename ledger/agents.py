@@ -127,7 +127,7 @@ def authenticate(secret: str) -> Caller | None:
 def requester(agent: Caller, kind: str) -> Requester:
     """Raises Forbidden if this agent may not ask about that kind of action."""
     if agent.watcher:
-        raise Forbidden("This token can only read the ledger's checkpoints and proofs.")
+        raise Forbidden("This token can only read the ledger's checkpoints, proofs and metrics.")
     # An agent that was added before there was anyone to own it is the first admin's.
     owner = agent.owner or getattr(people.first_admin(), "username", None)
     asking = Requester(agent.actor, agent.name, f"user:{owner}" if owner else None, agent.kinds)

@@ -134,7 +134,7 @@ class Agent(models.Model):
     kinds = models.JSONField(default=list)
     """The kinds of action that it may ask about. Empty means any."""
     watcher = models.BooleanField(default=False)
-    """It may only read checkpoints and proofs."""
+    """It may only read checkpoints, proofs and metrics."""
 
 
 class Token(models.Model):

@@ -33,6 +33,7 @@ _OPERATOR = {
     "serve": "run the console, the API and a worker",
     "worker": "run a worker by itself",
     "migrate": "create or upgrade the database, and put its guards in place",
+    "passwords": "make the passwords for Compose's services",
     "doctor": "test the sandbox, the runners and the projects' checks",
     "confine": "run your own agent here, unable to see Sayso's home",
     "user": "add a person, deactivate one, or let one back in",
