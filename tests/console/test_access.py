@@ -126,7 +126,9 @@ FORM      /accounts/2fa/recovery-codes/generate/          people
 ANY       /accounts/2fa/recovery-codes/download/          none yet
 ANY       /accounts/oidc/<provider_id>/login/             absent
 ANY       /accounts/oidc/<provider_id>/login/callback/    absent
-ANY       /healthz                                        everyone
+GET HEAD  /healthz                                        everyone
+GET HEAD  /readyz                                         everyone
+GET HEAD  /metrics                                        401 403 403 401 401 401 401
 
 ANY       /api/v1/                                        absent
 ANY       /api/v1/openapi.json                            everyone
