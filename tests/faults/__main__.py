@@ -22,7 +22,9 @@ def start(setup, faults, seed, root):
     env = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
     trial = [sys.executable, "-m", "tests.faults.trial", setup, str(faults), seed, root]
     command = enclosure.wrap(trial, root / "disk", megabytes=160 + faults // 3)
-    return subprocess.Popen(command, cwd=_CHECKOUT, env=env | {"HOME": str(root / "user")})
+    env["HOME"] = str(root / "user")
+    # In the caller's session, a shell that ends could hang up on a process that is frozen.
+    return subprocess.Popen(command, cwd=_CHECKOUT, env=env, start_new_session=True)
 
 
 def table(tallies):
