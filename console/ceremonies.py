@@ -16,7 +16,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django_htmx.http import reswap, retarget
 from fido2 import cbor
-from fido2.server import Fido2Server
+from fido2.server import Fido2Server, reject_cross_origin
 from fido2.webauthn import (
     PublicKeyCredentialDescriptor,
     PublicKeyCredentialRpEntity,
@@ -108,6 +108,7 @@ def _server(request: HttpRequest) -> Fido2Server:
     return Fido2Server(
         PublicKeyCredentialRpEntity(name="Sayso", id=site),
         verify_origin=lambda origin: origin == here,
+        verify_top_origin=reject_cross_origin,
         allowed_algorithms=_ALGORITHMS,
     )
 

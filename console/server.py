@@ -21,7 +21,7 @@ from console.asgi import Application
 from console.child_worker import ChildWorker
 from console.notices import outbox
 from console.notices.deliveries import Postmaster
-from ledger import checkpoints, home, log, search
+from ledger import checkpoints, home, log, search, stalls
 from sayso.errors import LedgerBroken, SaysoError
 from workers import logs
 
@@ -52,6 +52,7 @@ def serve(
 ) -> None:
     """Runs until interrupted. `url` is where people and clients find it."""
     logs.capture()
+    stalls.limit()
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _CONNECTIONS), hard))

@@ -16,6 +16,7 @@ from django.utils import timezone
 from ledger import halts, log
 from sayso.errors import LedgerBroken
 from sayso.limits import Amounts
+from workers import leaving
 from workers.models import Effect, Job, Leased, Node, Scan
 from workers.supervision import Live, Meter, Paused
 
@@ -29,7 +30,7 @@ class LeaseLost(Exception):
 
 
 def claimable(model: type[Claimed]) -> QuerySet[Claimed]:
-    if halts.current():
+    if leaving.begun() or halts.current():
         return model.objects.none()
     now = timezone.now()
     jobs = model.objects.filter(state=Job.State.DUE).exclude(lease_until__gte=now)
@@ -77,6 +78,8 @@ class Lease(Generic[Claimed]):
             raise LeaseLost
         if self._halted:
             raise Paused("All agents were stopped.")
+        if leaving.overdue() and not isinstance(self.job, Effect):
+            raise Paused("Its worker was stopped.")
 
     @contextmanager
     def writing(self, *, release: bool = False) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""After a commit that concerns a run, asks a worker to look at it."""
+"""After a commit that concerns a run or triage, asks a worker to look at it."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -18,14 +18,21 @@ def on_commit(entries: list[Entry], **_: Any) -> None:
 
     for run in {Run.id_in(entry.origin) for entry in entries if entry.type not in _MIDWAY}:
         if run:
-            _sender.submit(_send, run)
+            _sender.submit(_send, "advance", run)
+    if any(_concerns_triage(entry) for entry in entries):
+        _sender.submit(_send, "triage")
 
 
-def _send(run: int) -> None:
+def _concerns_triage(entry: Entry) -> bool:
+    ours = (entry.origin or "").startswith(("finding:", "scan:"))
+    return ours and entry.type in ("scan.requested", "gate.decided", "gate.granted", "gate.revoked")
+
+
+def _send(task: str, *arguments: int) -> None:
     from workers import broker
 
     try:
         broker.prepare()
-        broker.send("advance", run)
+        broker.send(task, *arguments)
     except Exception as error:
-        logger.warning("Run %s will wait for the sweep: the broker said %s", run, error)
+        logger.warning("Work will wait for the sweep: the broker said %s", error)

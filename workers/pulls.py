@@ -40,6 +40,10 @@ class PullRequest(Push):
     def _is_done(self, tip: str | None) -> bool:
         return self._has_landed(tip) and self._opened() is not None
 
+    def _held(self, tips: dict[str, str]) -> list[str]:
+        """It proposes whatever its base lacks, though another branch may have that already."""
+        return [tips[self._into]] if self._into in tips else []
+
     def _opened(self) -> Pull | None:
         """One that had this very commit counts, though someone has closed it since."""
         pulls = self._github.pulls_from(self._effect.branch)

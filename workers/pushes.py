@@ -42,6 +42,10 @@ class Push(Deed):
     def _landed(self, detail: str) -> None:
         self._report("succeeded", detail)
 
+    def _held(self, tips: dict[str, str]) -> list[str]:
+        """The tips whose commits the action does not bring along."""
+        return list(tips.values())
+
     def _has_diverged(self, tip: str | None) -> bool:
         return tip is not None and not self._repository.contains(self._commit, tip)
 
@@ -51,7 +55,7 @@ class Push(Deed):
         tip = tips.get(effect.branch)
         landed, diverged = self._is_done(tip), self._has_diverged(tip)
         details: dict[str, Any] = {
-            "commits": self._repository.missing_from(tips.values(), self._commit)
+            "commits": self._repository.missing_from(self._held(tips), self._commit)
         }
         since = rejections.compare(self._attempt, self._repository)
         size = (self._attempt.base, self._commit, len(details["commits"]))

@@ -84,7 +84,8 @@ class Shift:
         repository = self.repository
         changes = repository.changes(base, commit) if base != commit else []
         shown = [change for change in changes if not guides.is_guide(change.path)]
-        repository.checkout(base, files=repository.apply(base, shown) if shown else None)
+        files = commit if shown == changes else repository.apply(base, shown)
+        repository.checkout(base, files=files)
 
     def ask(self, agent: Runner, attempt: Attempt, prompt: str, answer: str, **env: str) -> Result:
         """Calls an agent that only reads, in the present checkout."""

@@ -1,4 +1,4 @@
-"""The two Celery tasks."""
+"""The Celery tasks."""
 
 import threading
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 from ledger import stalls
 from workers import broker, engine, jobs, leases
 from workers.models import JOBS
+from workers.triage import fixes, reflections
 
 # The pool has more threads than this, so an approved push never queues behind long attempts.
 _attempt_slots = threading.BoundedSemaphore(settings.SAYSO_CONCURRENCY)
@@ -23,6 +24,14 @@ worker_init.connect(stalls.limit)
 def advance(run: int) -> None:
     with own_connection():
         engine.advance(run)
+        dispatch()
+
+
+@broker.app.task(name="triage")
+def triage() -> None:
+    with own_connection():
+        fixes.catch_up()
+        reflections.catch_up()
         dispatch()
 
 

@@ -76,12 +76,12 @@ def _version(text: str) -> list[int]:
 
 def objection(run: int, repository: Quarantine, base: str, commit: str, commits: int) -> str | None:
     """For an automatic fix: what is wrong with its real diff, if anything. `commits` is how many
-    its push would send."""
+    it would bring along."""
     finding = Finding.objects.filter(run=run).exclude(category="").first()
     if finding is None:
         return None
     if commits > 1:
-        return "The fix would bring along commits that the remote lacks."
+        return "The fix would bring along commits that are not on the default branch."
     terms, directory = Terms.of(finding.project), repository.root / "quarantine"
     return measure(terms, finding.category, directory, base, commit)
 
