@@ -2,7 +2,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, and each would compile Sayso again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-sqlite test-postgres test-more-clis bench lint lock
+.PHONY: demo test test-sqlite test-postgres test-more-clis bench faults mutations lint lock
 
 demo:
 	@scripts/setup demo
@@ -22,6 +22,14 @@ test-more-clis:
 bench:
 	@scripts/setup test
 	$(BIN)/python -m tests.bench $(ARGS)
+
+faults:
+	@scripts/setup test
+	$(BIN)/python -m tests.faults $(ARGS)
+
+mutations:
+	@scripts/setup test
+	$(BIN)/python -m tests.faults.mutations $(ARGS)
 
 lint:
 	@scripts/setup lint

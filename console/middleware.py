@@ -45,6 +45,15 @@ class Boundary:
         response["Cache-Control"] = "no-store"
         return response
 
+    def process_view(self, request: HttpRequest, view: object, *_: object) -> HttpResponse | None:
+        """Django hands `process_exception` only a view's errors, and sign-in is checked before."""
+        try:
+            if getattr(view, "login_required", True):
+                bool(request.user)
+        except (InterfaceError, OperationalError) as error:
+            return self.process_exception(request, error)
+        return None
+
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, PasskeyNeeded):
             return ceremonies.ask(request, error.statements)

@@ -7,7 +7,6 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-import psycopg
 from django.db import connection, transaction
 
 from ledger import home
@@ -50,6 +49,8 @@ def _listen_to_pipe() -> Iterator[None]:
 
 
 def _listen_to_postgres() -> Iterator[None]:
+    import psycopg  # It takes a tenth of a second to load, and SQLite has no use for it.
+
     with psycopg.connect(**connection.get_connection_params(), autocommit=True) as listener:
         while True:
             # Saying it again after a silence finds out whether the connection has died.

@@ -3,6 +3,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
+from django.db import OperationalError, connection
 from django.test import Client
 
 from ledger import links, log, people
@@ -142,3 +143,12 @@ def test_someone_with_no_password_can_still_secure_their_account(site, provider,
     assert "Save password" in text(dee.get("/accounts/password/", follow=True))
     later(minutes=11)
     assert "sign out and in again" in text(dee.get("/accounts/2fa/totp/activate/"), 403)
+
+
+def test_a_database_that_fails_while_the_session_is_read_is_a_503(signed_in):
+    def down(*_):
+        raise OperationalError("gone")
+
+    ben = signed_in("ben")
+    with connection.execute_wrapper(down):
+        assert ben.get("/").status_code == 503
