@@ -192,7 +192,7 @@ def test_comments_stay_among_reviewers():
     remarks.comment(gate, "It was not", user=ben)
     with pytest.raises(Forbidden):
         remarks.comment(gate, "Hello", user=people.find("audrey"))
-    told = [content for blob in exports.receipt(gate).blobs for content in blob.open().values()]
+    told = [blob.open() for blob in exports.receipt(gate).blobs]
     assert b"sound" not in b"".join(told) + view(gate).model_dump_json().encode()
     assert stories.load(gate).last_move.type == "gate.decided"
 
