@@ -1,17 +1,19 @@
-"""Checks the form and signature of many leaves, which is most of verifying, on every core."""
+"""Checks the form and signature of many leaves, which is most of verifying, on every core.
+
+Each process has a pipe to itself, so either end learns at once that the other has died. The
+standard pools share theirs, and can wait for ever on a process that was killed."""
 
 import multiprocessing
 import os
 import signal
-import threading
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from functools import lru_cache
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count, islice
+from multiprocessing.connection import Connection
 
 from sayso.entries import Entry
-from sayso.errors import LedgerBroken
+from sayso.errors import LedgerBroken, SaysoError
 from sayso.keyring import Keyring
 from sayso.notes import Verifier
 
@@ -29,42 +31,68 @@ def decode(keys: Keyring, leaves: Iterator[bytes], start: int, end: int) -> Iter
     if end - start < WORTH_SHARING:
         yield from map(keys.decode, leaves, count(start))
         return
-    ring = str(keys.current), tuple(keys.rotations)
-    processes = min(os.cpu_count() or 1, _MOST_PROCESSES)
-    # Not forked, since the server has threads.
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _attend) as pool:
-        batches = iter(lambda: list(islice(leaves, _BATCH)), [])
-        sent = (pool.submit(_decode, *ring, *pair) for pair in zip(batches, count(start, _BATCH)))
-        waiting: deque[Future[Decoded]] = deque(islice(sent, 3 * processes))
-        while waiting:
-            for result in waiting.popleft().result():
+    batches = zip(iter(lambda: list(islice(leaves, _BATCH)), []), count(start, _BATCH))
+    busy: deque[Connection] = deque()
+
+    def feed(pipe: Connection) -> None:
+        for batch in islice(batches, 1):
+            with _alive():
+                pipe.send(batch)
+            busy.append(pipe)
+
+    with ExitStack() as stack:
+        processes = min(os.cpu_count() or 1, _MOST_PROCESSES)
+        for pipe in [stack.enter_context(_process(keys)) for _ in range(processes)]:
+            feed(pipe)
+        while busy:
+            with _alive():
+                done: Decoded = busy[0].recv()
+            feed(busy.popleft())
+            for result in done:
                 if isinstance(result, LedgerBroken):
                     raise result
                 yield result
-            waiting.extend(islice(sent, 1))
 
 
-def _attend() -> None:
+@contextmanager
+def _alive() -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, OSError):
+        raise SaysoError("A process that was checking entries has died. Try again.") from None
+
+
+@contextmanager
+def _process(keys: Keyring) -> Iterator[Connection]:
+    # Not forked, since the server has threads.
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    given = theirs, str(keys.current), keys.rotations
+    process = context.Process(target=_serve, args=given, daemon=True)
+    with ours:
+        with theirs:
+            process.start()
+        try:
+            yield ours
+        finally:
+            process.kill()
+            process.join()
+
+
+def _serve(pipe: Connection, key: str, rotations: list[str]) -> None:
     """Leaves Ctrl-C to the parent, and ends with it however it ends."""
-
-    def leave() -> None:
-        multiprocessing.parent_process().join()  # type: ignore[union-attr]
-        os._exit(1)
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=leave, daemon=True).start()
+    keys = Keyring(Verifier.parse(key), rotations)
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send(_decode(keys, *pipe.recv()))
 
 
-def _decode(key: str, rotations: tuple[str, ...], leaves: list[bytes], start: int) -> Decoded:
+def _decode(keys: Keyring, leaves: list[bytes], start: int) -> Decoded:
     """The entries before a bad one are given too, since one of them may be the cause."""
-    keys, done = _keyring(key, rotations), Decoded()
+    done = Decoded()
     try:
         done.extend(map(keys.decode, leaves, count(start)))
     except LedgerBroken as error:
         done.append(error)
     return done
-
-
-@lru_cache(maxsize=1)
-def _keyring(key: str, rotations: tuple[str, ...]) -> Keyring:
-    return Keyring(Verifier.parse(key), rotations)

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 
 import pytest
 
@@ -6,7 +7,7 @@ from ledger import audit, checkpoints, exports, gates, log, signing, stories, tr
 from ledger.gates import Requester
 from ledger.models import Entry
 from sayso import canonical, decoding, merkle
-from sayso.errors import LedgerBroken
+from sayso.errors import LedgerBroken, SaysoError
 from sayso.moves import Assessed, Redeemed
 from sayso.notes import Checkpoint, Signer
 from sayso.rules import Terms
@@ -185,6 +186,30 @@ def test_a_long_export_is_checked_by_several_processes_and_from_the_disk(monkeyp
     lines[DECIDED + 1] = lines[DECIDED + 1].replace("user:ben", "user:ana")
     with pytest.raises(LedgerBroken, match=f"Entry {DECIDED} .* not signed"):
         verify(lines)
+
+
+@pytest.mark.sqlite
+def test_checking_leaves_no_process_when_one_is_killed_or_the_reader_goes(monkeypatch):
+    checkpoints.sign()
+    monkeypatch.setattr(decoding, "WORTH_SHARING", 1)
+    monkeypatch.setattr(decoding, "_BATCH", 1)
+    others = {*multiprocessing.active_children()}
+
+    def begun():
+        lines = exports.export()
+        next(lines), next(lines)
+        return lines, {*multiprocessing.active_children()} - others
+
+    lines, processes = begun()
+    processes.pop().kill()
+    with pytest.raises(SaysoError, match="has died"):
+        list(lines)
+    lines, processes = begun()
+    lines.close()
+    del lines
+    assert processes
+    assert {*multiprocessing.active_children()} == others
+    assert trust.alarm() is None
 
 
 def test_an_export_can_come_through_a_pipe(site):
