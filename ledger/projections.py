@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Model
 
-from ledger import agents, log, models, people, records, rosters, stories
+from ledger import agents, log, models, people, records, rosters, stalls, stories
 from sayso import canonical
 from sayso.entries import Entry, timestamp
 from sayso.errors import LedgerBroken
@@ -48,7 +48,7 @@ def _verify_gates() -> None:
 def _verify_batch(ids: list[int]) -> None:
     rows = models.Gate.objects.in_bulk(ids)
     told = stories.load_many(ids)
-    for record in records.of_many(told):
+    for record in stalls.working_through(records.of_many(told)):
         gate = record.story.gate
         compare(f"Gate {gate}", rows[int(gate)], record.columns | {"kind": record.action.kind})
     moves = [(int(story.gate), entry) for story in told for entry in story.entries]

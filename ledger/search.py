@@ -10,7 +10,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from ledger import cursors, records, sql
+from ledger import cursors, log, records, sql
 from ledger.models import Entry, Gate, Word
 from ledger.records import Record
 
@@ -57,20 +57,29 @@ def words_of(record: Record) -> set[int]:
 
 def catch_up() -> None:
     for start, end in cursors.behind(_CURSOR, _BATCH, first=0):
-        # The text is read inside the transaction, so that a redaction cannot be undone.
-        with cursors.moving(_CURSOR, start, end) as ours:
-            if ours:
-                moved = Entry.objects.filter(index__gte=start, index__lt=end).exclude(gate="")
-                _add(records.of_ids({*moved.values_list("gate", flat=True)}))
+        # Long texts take a second each, so writers are not kept waiting while they are read.
+        redacted = log.latest("blob.redacted")
+        moved = Entry.objects.filter(index__gte=start, index__lt=end).exclude(gate="")
+        words = _by_gate(records.of_ids({*moved.values_list("gate", flat=True)}))
+        with log.writing():
+            if log.latest("blob.redacted") != redacted:
+                continue  # These words might undo it, so the range is read again.
+            with cursors.moving(_CURSOR, start, end) as ours:
+                if ours:
+                    _add(words)
 
 
 def rebuild(record: Record) -> None:
     Word.objects.filter(gate=int(record.story.gate)).delete()
-    _add([record])
+    _add(_by_gate([record]))
 
 
-def _add(told: Iterable[Record]) -> None:
-    pairs = ((word, int(record.story.gate)) for record in told for word in words_of(record))
+def _by_gate(told: Iterable[Record]) -> dict[int, set[int]]:
+    return {int(record.story.gate): words_of(record) for record in told}
+
+
+def _add(words: dict[int, set[int]]) -> None:
+    pairs = ((word, gate) for gate, found in words.items() for word in found)
     while rows := list(islice(pairs, _ROWS)):
         values = ", ".join(["(%s, %s)"] * len(rows))
         statement = (

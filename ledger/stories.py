@@ -11,7 +11,7 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from ledger import blobs as blob_store
-from ledger import grants, log, sql
+from ledger import grants, log, sql, stalls
 from ledger.models import Gate
 from sayso import canonical
 from sayso.actions import Action
@@ -79,7 +79,8 @@ def with_actions(gates: QuerySet[Gate]) -> Iterator[tuple[Story, Action]]:
     for start in range(0, len(ids), _BATCH):
         told = load_many(ids[start : start + _BATCH])
         actions = blob_store.get_many({story.digest for story in told})
-        yield from ((story, Action.model_validate_json(actions[story.digest])) for story in told)
+        for story in stalls.working_through(told):
+            yield story, Action.model_validate_json(actions[story.digest])
 
 
 def record(

@@ -5,8 +5,9 @@ from celery.signals import worker_init
 from django.db import Error, connection
 from django.db.backends.signals import connection_created
 
-from ledger import log, sql, stalls
-from tests.support import services
+from ledger import assessments, log, projections, sql, stalls
+from sayso.actions import Action
+from tests.support import acts, services
 from workers import tasks
 
 
@@ -14,6 +15,25 @@ def test_a_commit_waits_for_the_disk(site):
     """Without this a decision would survive SIGKILL, but not the loss of power."""
     asked, full = ("SHOW synchronous_commit", "on") if site.postgres else ("PRAGMA synchronous", 2)
     assert sql.rows(asked) == [(full,)]
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("work", [assessments.reassess_open_gates, projections.verify])
+def test_reading_many_slow_actions_does_not_look_like_a_stall(site, monkeypatch, work):
+    for number in range(3):
+        acts.ask(Action(kind="send", target=str(number)))
+    read, steps = Action.model_validate_json, []
+
+    def query(execute, *arguments):
+        steps.append("query")
+        return execute(*arguments)
+
+    monkeypatch.setattr(stalls, "SECONDS", 0)
+    monkeypatch.setattr(Action, "model_validate_json", lambda t: steps.append("read") or read(t))
+    with log.writing(), connection.execute_wrapper(query):
+        work()
+    assert steps.count("read") == 3
+    assert "read read" not in " ".join(steps)
 
 
 @pytest.mark.postgres

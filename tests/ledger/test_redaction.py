@@ -78,3 +78,18 @@ def test_redacted_text_cannot_come_back(site):
     with pytest.raises(BadInput, match="redacted this very action"):
         acts.ask(LEAK)
     assert records.of(stories.load(gate)).action.target == "[redacted]"
+
+
+def test_indexing_holds_up_no_writer_and_undoes_no_redaction(monkeypatch):
+    acts.decide(acts.ask(LEAK), "reject", reason="No")
+    words_of = search.words_of
+
+    def overtaken(record):
+        assert not connection.in_atomic_block
+        monkeypatch.setattr(search, "words_of", words_of)
+        redact_all()
+        return words_of(record)
+
+    monkeypatch.setattr(search, "words_of", overtaken)
+    assert not search.narrow(Gate.objects.all(), SECRET).exists()
+    assert search.narrow(Gate.objects.all(), "send").count() == 1
