@@ -40,7 +40,7 @@ def screen(
     """With no gate named, shows the first in the list, or the one that follows `after`."""
     user = signed_in(request)
     gates.catch_up()
-    listing = Listing(request, user)
+    listing = Listing(request, user, gate_id)
     start, first = listing.start, listing.views[0]
     rows = list(listing.gates[start : start + paging.PAGE + 1])
     if after is not None:

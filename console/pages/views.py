@@ -97,8 +97,10 @@ _INBOX = [
 
 
 class Listing:
-    def __init__(self, request: HttpRequest, user: User) -> None:
+    def __init__(self, request: HttpRequest, user: User, showing: int | None = None) -> None:
         self.inbox = request.path == "/inbox/" or request.GET.get("view", "").startswith("inbox")
+        if showing and "view" not in request.GET:
+            self.inbox = Gate.objects.filter(pk=showing, kind="finding").exists()
         self.views = _INBOX if self.inbox else [_MINE] * user.may_decide + _QUEUE
         self.view = next(
             (v for v in self.views if v.name == request.GET.get("view")), self.views[0]

@@ -101,6 +101,7 @@ def test_a_person_starts_a_run_from_the_inbox_and_the_text_stays_text(shop, sign
     scan(project)
     client, [record] = signed_in("ben"), inbox().values()
     page = client.get("/inbox/").text
+    assert 'aria-current="page">Inbox' in client.get("/gates/1/").text
     assert "&lt;script&gt;hunter22" in page
     assert "Automatic fixes are off" in page
     assert "Mend" not in client.get("/").text
