@@ -43,7 +43,11 @@ def test_another_key_of_the_same_name_is_refused():
         Checkpoint.open(NOTE, Signer.generate("example.com/log").verifier)
 
 
-@pytest.mark.parametrize("key", ["", "a+b+c", "x" + str(SIGNER.verifier), SIGNER.export()])
+@pytest.mark.parametrize(
+    "key",
+    ["", "a+b+c", "x" + str(SIGNER.verifier), SIGNER.export()],
+    ids=["empty", "nonsense", "renamed", "private"],
+)
 def test_a_malformed_key_says_where_to_get_one(key):
     with pytest.raises(BadInput, match="sayso ledger key"):
         Verifier.parse(key)

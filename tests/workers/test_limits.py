@@ -39,6 +39,7 @@ def sleeping():
         ),
         ("processes", 20, f"for n in $(seq 40); do setsid sleep {SLEEP} & done; wait"),
     ],
+    ids=["output", "memory", "files in memory", "processes"],
 )
 def test_a_command_that_outgrows_a_limit_is_killed(job, limit, size, maker):
     run = job(maker, limits={"attempts": 1, limit: size}).run()
