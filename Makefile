@@ -13,7 +13,7 @@ test:
 	@$(MAKE) --no-print-directory --keep-going --jobs=2 --output-sync test-sqlite test-postgres
 
 test-sqlite test-postgres: test-%:
-	$(BIN)/pytest --database=$* --numprocesses=2 --dist=loadfile -p no:cacheprovider $(ARGS)
+	$(BIN)/pytest --database=$* -p no:cacheprovider $(ARGS)
 
 test-more-clis:
 	@scripts/setup test opencode-ai@1.19.5 @google/gemini-cli@0.72.0
