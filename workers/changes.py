@@ -16,7 +16,11 @@ _MAX_LISTING = 10_000_000
 _TOO_LARGE = "The change is over the limit of 50 MB."
 GIT = {"GIT_DIR": f"../{SNAPSHOT}/.git", "GIT_WORK_TREE": "."}
 _MANY_FILES = 50
+# `git add` stores again each file that is as new as the index, since its time proves nothing. The
+# refresh compares those by content and marks the changed ones, and nothing writes after it.
 _BUNDLE = """set -e
+git update-index -q --refresh --force-write-index
+touch -t 210001010000 "$GIT_DIR/index"
 git add --all
 tree=$(git write-tree)
 git update-ref refs/heads/result "$(git commit-tree -p HEAD -m result "$tree")"

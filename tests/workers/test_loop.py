@@ -2,6 +2,7 @@ import pytest
 
 from tests.support import acts
 from tests.support.repositories import PASS_ALL, write_runner
+from workers import changes
 
 pytestmark = pytest.mark.sqlite
 EDIT = "echo 'PRICE = 2' > app.py"
@@ -66,6 +67,27 @@ def test_commits_links_binaries_and_odd_names_arrive_whole(job, repository):
     assert set(names) - {"README.md", "tests/test_app.py"} == {
         *('é "x".py', "link", "-data.bin", "tests/test_new.py")
     }
+
+
+def test_a_change_is_found_by_content_and_nothing_else_is_stored_again(
+    job, repository, monkeypatch
+):
+    repository.commit({"same": "1", "emptied": "2", "touched": "3", "a/b": "4", "c": "5", "d": "6"})
+    maker = """touch -r same /tmp/time; printf 9 > same; touch -r /tmp/time same; : > emptied
+    touch touched; rm -r a c; ln -s c a; mkdir c; printf 7 > c/e; chmod +x d"""
+    collect, stored = changes.collect, []
+
+    def watched(box, *rest):
+        commit = collect(box, *rest)
+        stored.extend(p.parent.name + p.name for p in box.root.glob("snapshot/.git/objects/??/*"))
+        return commit
+
+    monkeypatch.setattr(changes, "collect", watched)
+    changed = job(maker).run().evidence(0).splitlines()[1:]
+    assert sorted(changed) == ["a", "a/b", "c", "c/e", "d", "emptied", "same"]
+    assert stored
+    untouched = repository.git("rev-parse", "HEAD:touched", "HEAD:app.py", "HEAD:README.md")
+    assert not set(stored) & set(untouched.split())
 
 
 def test_checks_see_only_the_commit(job):
