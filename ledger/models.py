@@ -206,11 +206,11 @@ class Gate(models.Model):
                 condition=models.Q(state__in=sorted(OPEN)),
                 name="gate_open",
             ),
-            # It holds all that the queue's counts look at.
+            # It holds all that the queue's counts look at, for a gate that nobody has approved.
             models.Index(
                 fields=[
                     *("state", "id", "kind", "team", "escalated_to"),
-                    *("assignee", "independent", "owner", "approvers"),
+                    *("assignee", "independent", "owner", "approvals"),
                 ],
                 condition=models.Q(state="pending"),
                 name="gate_pending",

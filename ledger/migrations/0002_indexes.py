@@ -34,7 +34,7 @@ class Migration(migrations.Migration):
                     "assignee",
                     "independent",
                     "owner",
-                    "approvers",
+                    "approvals",
                 ],
                 name="gate_pending",
             ),

@@ -1,6 +1,7 @@
 """Quorums, teams, and what time and changes of people do to a gate."""
 
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 from threading import Barrier
 
 import pytest
@@ -57,6 +58,17 @@ def test_any_two_of_three_reach_the_quorum_even_at_once(pair):
     gate = ask()
     assert at_once(*(lambda n=n: decide(gate, by=n) for n in pair)) == ["approved", "pending"]
     redeem(gate)
+
+
+def test_the_largest_quorum_can_be_met_by_people_with_the_longest_names():
+    names = [sha256(bytes([number])).hexdigest() for number in range(100)]
+    users = [people.add_user(name, "approver", None, actor="operator") for name in names]
+    rule("effect: ask, approvals: 100")
+    gate = ask()
+    for name in names[:-1]:
+        decide(gate, by=name)
+    assert [reviewers.waiting_for(user).count() for user in users[-2:]] == [0, 1]
+    assert decide(gate, by=names[-1]).state == "approved"
 
 
 def test_one_person_in_two_teams_and_two_tabs_counts_once(later):
