@@ -206,11 +206,11 @@ class Gate(models.Model):
                 condition=models.Q(state__in=sorted(OPEN)),
                 name="gate_open",
             ),
-            # It holds all that the queue's counts look at, for a gate that nobody has approved.
+            # It holds all that the queue's counts look at but `approvers`, which can be too long.
             models.Index(
                 fields=[
                     *("state", "id", "kind", "team", "escalated_to"),
-                    *("assignee", "independent", "owner", "approvals"),
+                    *("assignee", "independent", "owner"),
                 ],
                 condition=models.Q(state="pending"),
                 name="gate_pending",

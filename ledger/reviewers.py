@@ -96,5 +96,5 @@ def waiting_for(user: User) -> QuerySet[Gate]:
         Gate.objects.filter(put_to_them, state="pending", assignee__in=["", user.actor])
         .exclude(kind="finding")
         .exclude(independent=True, owner=user.actor)
-        .filter(Q(approvals=0) | ~Q(approvers__contains=f" {user.actor} "))
+        .exclude(approvers__contains=f" {user.actor} ")
     )

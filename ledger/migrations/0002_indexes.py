@@ -34,7 +34,6 @@ class Migration(migrations.Migration):
                     "assignee",
                     "independent",
                     "owner",
-                    "approvals",
                 ],
                 name="gate_pending",
             ),
