@@ -22,6 +22,7 @@ from console.pages.settings import account as own_account
 from console.pages.settings import agents, notifications, passkeys, people, policy
 
 urlpatterns = [
+    path("api/v1/", router.urls()),
     path("", queue.queue, name="queue"),
     path("inbox/", queue.queue, name="inbox"),
     path("gates/<int:gate_id>/", queue.queue, name="gate"),
@@ -74,7 +75,6 @@ urlpatterns = [
     path("healthz", health.healthz),
     path("readyz", health.readyz),
     path("metrics", health.metrics),
-    path("api/v1/", router.urls()),
 ]
 handler400 = "console.failures.bad_request"
 handler404 = "console.failures.not_found"

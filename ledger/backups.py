@@ -63,11 +63,11 @@ def _plain(value: object) -> str:
 def _snapshot() -> Iterator[None]:
     """Django's own transaction would hold up every writer on SQLite."""
     postgres = connection.vendor == "postgresql"
-    sql.rows("BEGIN" + " ISOLATION LEVEL REPEATABLE READ READ ONLY" * postgres)
+    sql.run("BEGIN" + " ISOLATION LEVEL REPEATABLE READ READ ONLY" * postgres)
     try:
         yield
     finally:
-        sql.rows("ROLLBACK")
+        sql.run("ROLLBACK")
 
 
 def _lines(model: type[models.Model]) -> Iterator[bytes]:
@@ -169,4 +169,4 @@ class Backup:
                 values = ({k: fields[k].to_python(v) for k, v in row.items()} for row in batch)
                 model._base_manager.bulk_create(model(**row) for row in values)
         for statement in connection.ops.sequence_reset_sql(no_style(), _kept(registry)):
-            sql.rows(statement)
+            sql.run(statement)

@@ -31,7 +31,7 @@ def put(contents: Mapping[str, bytes]) -> dict[str, str]:
             name = next(name for name, digest in digests.items() if origin(digest) == gone)
             raise BadInput(f"An admin has redacted this very {name}, so it cannot be stored again.")
         # The guards refuse even an INSERT … ON CONFLICT DO NOTHING of a row that exists.
-        sql.rows(
+        sql.run(
             "INSERT INTO ledger_blob (digest, content) SELECT column1, column2 "
             f"FROM (VALUES {', '.join(['(%s, %s)'] * len(rows))}) AS given "
             "WHERE NOT EXISTS (SELECT 1 FROM ledger_blob WHERE digest = column1)",

@@ -91,7 +91,7 @@ def _redact(found: Found, reason: str, user: User) -> None:
     if canonical.digest(said["reason"]) == digest:
         raise BadInput("Write a reason other than the text that is being redacted.")
     log.append("blob.redacted", user.actor, origin=blobs.origin(digest), data=data, blobs=said)
-    sql.rows("DELETE FROM ledger_blob WHERE digest = %s", digest)
+    sql.run("DELETE FROM ledger_blob WHERE digest = %s", digest)
     for record in records.of_many(told):
         Gate.objects.filter(pk=record.story.gate).update(**record.columns)
         search.rebuild(record)
@@ -108,5 +108,5 @@ def _require_not_in_use(name: str, digest: str) -> None:
 def _scrub() -> None:
     """Rewrites SQLite's files, whose free pages and write-ahead log still hold the old bytes."""
     if connection.vendor == "sqlite":
-        sql.rows("VACUUM")
+        sql.run("VACUUM")
         sql.rows("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -85,7 +85,7 @@ def _add(words: dict[int, set[int]]) -> None:
         statement = (
             f"INSERT INTO ledger_word (word, gate_id) VALUES {values} ON CONFLICT DO NOTHING"
         )
-        sql.rows(statement, *(value for row in rows for value in row))
+        sql.run(statement, *(value for row in rows for value in row))
 
 
 def narrow(gates: QuerySet[Gate], query: str) -> QuerySet[Gate]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from django.db import connection, transaction
 
-from ledger import home
+from ledger import home, sql
 
 _PIPE = "wake"
 _PING_SECONDS = 30
@@ -17,8 +17,7 @@ _PING_SECONDS = 30
 
 def on_commit() -> None:
     if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute("NOTIFY sayso_log")
+        sql.run("NOTIFY sayso_log")
     else:
         transaction.on_commit(_knock)
 

@@ -19,9 +19,9 @@ def reading() -> Iterator[None]:
     connection.set_autocommit(False)
     try:
         if connection.vendor == "postgresql":
-            sql.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            sql.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         else:
-            sql.rows("BEGIN DEFERRED")
+            sql.run("BEGIN DEFERRED")
         yield
     finally:
         connection.rollback()

@@ -37,24 +37,30 @@ class Until(forms.DateTimeField):
             return super().to_python(value)
 
 
-class DecisionForm(forms.Form):
-    decision = forms.ChoiceField(choices=list(_PAST.items()))
-    digest = forms.CharField()
-    reason = forms.CharField(required=False)
-    preset = forms.CharField(required=False)
-    confirm = forms.CharField(required=False)
-    until = Until(required=False)
-    milliseconds = forms.IntegerField(required=False, min_value=0)
+# A Form would copy each of these for every decision.
+_FIELDS: dict[str, forms.Field] = {
+    "decision": forms.ChoiceField(choices=list(_PAST.items())),
+    "digest": forms.CharField(),
+    "reason": forms.CharField(required=False),
+    "preset": forms.CharField(required=False),
+    "confirm": forms.CharField(required=False),
+    "until": Until(required=False),
+    "milliseconds": forms.IntegerField(required=False, min_value=0),
+}
+
+
+def _cleaned(name: str, value: object) -> Any:
+    try:
+        return _FIELDS[name].clean(value)
+    except forms.ValidationError as error:
+        raise BadInput(f"{name}: {error.messages[0]}") from None
 
 
 @move
 def decide(gate_id: int, user: User, posted: QueryDict) -> Done:
     # The list of delays ends in a choice that stands for the time beside it.
     timed = {"until": posted.get("time")} if posted.get("until") == "time" else {}
-    form = DecisionForm(posted.dict() | timed)
-    for name, errors in form.errors.items():
-        raise BadInput(f"{name}: {errors[0]}")
-    given = form.cleaned_data
+    given = {name: _cleaned(name, timed.get(name, posted.get(name))) for name in _FIELDS}
     choice, spent = given["decision"], given["milliseconds"]
     if choice == "defer" and timed and not given["until"]:
         raise BadInput("Choose the time to defer it until.")
