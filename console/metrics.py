@@ -14,7 +14,7 @@ from prometheus_client.registry import Collector
 from console.models import Delivery
 from ledger import halts, log, sql, trust
 from ledger.models import Gate
-from sayso.moves import UNDECIDED
+from sayso.states import UNDECIDED
 from workers import leases
 from workers.models import JOBS, Job, Run
 

@@ -11,7 +11,8 @@ from sayso import rules
 from sayso.actions import Action
 from sayso.authority import Authority
 from sayso.matching import Asked
-from sayso.moves import OPEN, TURNED_DOWN, Assessed, Granted, Reassessed
+from sayso.moves import Assessed, Granted, Reassessed
+from sayso.states import OPEN, TURNED_DOWN
 from sayso.story import Story
 
 

@@ -17,11 +17,12 @@ from sayso.actions import PUSHING_KINDS, Action, GateRequest
 from sayso.errors import BadInput, Forbidden, Refused
 from sayso.grants import NEVER_GRANTED, Given
 from sayso.matching import Match, fits
-from sayso.moves import REDEEMABLE, TURNED_DOWN, Amended, Choice, Decided, Revoked
+from sayso.moves import Amended, Decided, Revoked
 from sayso.passkeys import Assertion, approval_statement, grant_statement
 from sayso.rules import HIGH_RISK
 from sayso.schema import explain
 from sayso.sentences import actor_name, sentence
+from sayso.states import REDEEMABLE, TURNED_DOWN, Choice
 from sayso.story import Story
 
 _DEFERRAL = timedelta(hours=4)

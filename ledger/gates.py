@@ -14,7 +14,8 @@ from sayso import canonical, rules
 from sayso.actions import QUESTION_KINDS, Action, Claims, GateRequest
 from sayso.errors import BadInput, Forbidden, Refused
 from sayso.matching import Asked
-from sayso.moves import NEVER, OPEN, Opened, Outcome, Redeemed, Reported
+from sayso.moves import NEVER, Opened, Redeemed, Reported
+from sayso.states import OPEN, Outcome
 from sayso.story import Story
 from sayso.wire import CheckView
 

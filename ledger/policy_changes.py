@@ -11,9 +11,9 @@ from sayso import canonical, rules
 from sayso.actions import Action
 from sayso.errors import BadInput
 from sayso.matching import Asked
-from sayso.moves import REFUSED
 from sayso.policy import Policy
 from sayso.rules import Terms
+from sayso.states import REFUSED
 from sayso.story import Story
 from sayso.text import count
 

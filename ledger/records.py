@@ -13,7 +13,7 @@ from ledger.stories import Facts
 from sayso import canonical
 from sayso.actions import Action, Claims
 from sayso.entries import Entry
-from sayso.moves import REFUSED, UNDECIDED
+from sayso.states import REFUSED, UNDECIDED
 from sayso.story import Story
 from sayso.text import count
 from sayso.wire import DecisionView, GateView, OutcomeView, Precedent

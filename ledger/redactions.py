@@ -15,7 +15,7 @@ from ledger.reviewers import PRESETS
 from sayso import canonical
 from sayso.entries import Entry
 from sayso.errors import BadInput, Forbidden, NotFound, Refused
-from sayso.moves import OPEN
+from sayso.states import OPEN
 
 redacting = Signal()
 """Sent with the `entries` that name a blob, inside the transaction that has just removed it. A

@@ -17,7 +17,7 @@ from sayso import canonical
 from sayso.actions import Action
 from sayso.entries import Entry
 from sayso.errors import Refused
-from sayso.moves import UNDECIDED
+from sayso.states import UNDECIDED
 from sayso.story import Story
 
 SAYSO = "sayso"

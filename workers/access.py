@@ -2,8 +2,8 @@
 
 from ledger import gates
 from sayso.actions import Action
-from sayso.moves import OPEN
 from sayso.roles import READ_ONLY
+from sayso.states import OPEN
 from workers import questions
 from workers.hosts import Blocked, Hosts
 from workers.leases import Lease

@@ -9,8 +9,8 @@ from sayso.actions import Action
 from sayso.documents import Yaml
 from sayso.errors import Refused
 from sayso.graphs import GRADE, JOIN, Outcomes
-from sayso.moves import OPEN
-from sayso.wire import LIVE_RUN
+from sayso.run_wire import LIVE_RUN
+from sayso.states import OPEN
 from workers import nodes, questions, repairs, runs
 from workers.models import Job, Run
 

@@ -6,8 +6,8 @@ from sayso import canonical
 from sayso.actions import QUESTION_KINDS
 from sayso.errors import BadInput, Refused
 from sayso.limits import Amounts
-from sayso.moves import REFUSED
 from sayso.routing import Scope
+from sayso.states import REFUSED
 from workers import nodes, questions, repairs, runs
 from workers.models import Job, Node, Run
 

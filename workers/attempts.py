@@ -9,7 +9,7 @@ from typing import Any
 from ledger import blobs, log
 from sayso.contracts import Contract
 from sayso.entries import Entry
-from sayso.wire import VerdictView
+from sayso.run_wire import VerdictView
 from workers import contracts
 from workers.models import Attempt, Job, Node, Turn, Verdict
 

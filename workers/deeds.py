@@ -8,7 +8,7 @@ from ledger import blobs, gates
 from ledger.records import Record
 from sayso.actions import Action
 from sayso.errors import Refused, SaysoError
-from sayso.moves import Outcome
+from sayso.states import Outcome
 from sayso.text import count
 from workers import briefs, engine, questions, results, runs
 from workers.budgets import Stop

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ledger import gates, records
-from sayso.moves import OPEN
+from sayso.states import OPEN
 from workers import questions
 from workers.budgets import Stop
 from workers.leases import Lease

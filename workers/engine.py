@@ -9,9 +9,9 @@ from ledger.gates import Requester
 from sayso.errors import BadInput
 from sayso.graphs import GRADE
 from sayso.limits import Budget
-from sayso.moves import UNDECIDED
 from sayso.routing import Plan
-from sayso.wire import LIVE_RUN
+from sayso.run_wire import LIVE_RUN
+from sayso.states import UNDECIDED
 from workers import adapters, amendments, answers, questions, results, runs, schedule
 from workers.models import Batch, Job, Project, Run
 from workers.triage import findings

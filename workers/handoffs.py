@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from ledger import blobs
-from sayso.wire import VerdictView
+from sayso.run_wire import VerdictView
 from workers import attempts, merges, nodes, results
 from workers.models import Node
 from workers.shifts import Shift

@@ -12,8 +12,8 @@ from ledger.models import Entry, Gate
 from sayso.contracts import Contract
 from sayso.findings import Filed
 from sayso.graphs import JOIN, MAIN
+from sayso.run_wire import LIVE_RUN, AttemptView, NodeView, VerdictView
 from sayso.sentences import REDACTED
-from sayso.wire import LIVE_RUN, AttemptView, NodeView, VerdictView
 from workers import attempts, budgets, contracts, demo, results, runs, snapshots
 from workers.models import Attempt, Job, Node, Run, Turn
 

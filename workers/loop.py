@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from ledger.models import Gate
 from sayso.contracts import Contract
-from sayso.moves import OPEN
+from sayso.states import OPEN
 from workers import attempts, budgets, contracts, engine, nodes, questions, repairs, runs, workshop
 from workers.attempts import CHANGE, Grade, Ruling
 from workers.budgets import Stop

@@ -7,7 +7,7 @@ from ledger.models import Entry
 from ledger.projections import compare, same_rows
 from sayso import canonical
 from sayso.errors import LedgerBroken
-from sayso.wire import LIVE_RUN
+from sayso.run_wire import LIVE_RUN
 from workers import journals
 from workers.models import Attempt, Contract, Edge, Job, Project, Run, Turn, Verdict
 from workers.projects import settings_of

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from sayso import outputs
 from sayso.contracts import Contract
 from sayso.roles import Role
-from sayso.wire import Precedent, VerdictView
+from sayso.run_wire import VerdictView
+from sayso.wire import Precedent
 from workers.attempts import CHANGE, Ruling
 from workers.guides import Guides
 from workers.handoffs import Handoff

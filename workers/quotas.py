@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from ledger import halts, policies, trust
 from ledger.models import Gate
-from sayso.moves import UNDECIDED
+from sayso.states import UNDECIDED
 from sayso.text import count
 from sayso.turns import Advice, QuotaView, Reason
 from workers.models import Attempt, Job, Node, Turn

@@ -6,8 +6,8 @@ from typing import Any
 from ledger import blobs
 from sayso.entries import Entry
 from sayso.errors import Refused
+from sayso.run_wire import LIVE_RUN
 from sayso.sentences import REDACTED
-from sayso.wire import LIVE_RUN
 from workers.models import Run
 
 _RUN_ON = frozenset(

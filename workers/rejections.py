@@ -5,7 +5,7 @@ from django.db.models import Q, QuerySet
 from ledger import blobs, records
 from ledger.models import Gate
 from sayso.actions import PUSHING_KINDS
-from sayso.moves import REFUSED
+from sayso.states import REFUSED
 from sayso.wire import Precedent
 from workers.git import GitFailed
 from workers.models import Attempt, Run

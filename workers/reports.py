@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sayso.actions import QUESTION_KINDS, Action
+from sayso.run_wire import LIVE_RUN
 from sayso.text import shorten, visible
-from sayso.wire import LIVE_RUN
 from workers import briefs, merges, rubrics
 from workers.history import History
 from workers.models import Effect

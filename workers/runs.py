@@ -15,11 +15,11 @@ from sayso.contracts import Step
 from sayso.entries import Entry
 from sayso.errors import BadInput, Refused, SaysoError
 from sayso.graphs import Graph
-from sayso.moves import OPEN
 from sayso.routing import Defaults, Plan, Scope
+from sayso.run_wire import RunState
 from sayso.sentences import REDACTED
+from sayso.states import OPEN
 from sayso.text import visible
-from sayso.wire import RunState
 from workers import contracts, nodes, redactions
 from workers.mirrors import is_path
 from workers.models import Batch, Effect, Job, Project, Run

@@ -3,7 +3,7 @@
 from ledger import gates, log
 from ledger.models import User
 from sayso.errors import Forbidden, Refused
-from sayso.wire import LIVE_RUN
+from sayso.run_wire import LIVE_RUN
 from workers import runs
 from workers.models import Job, Run
 

@@ -7,7 +7,7 @@ from django.conf import settings
 
 from ledger import gates
 from ledger.models import Gate
-from sayso.moves import UNDECIDED
+from sayso.states import UNDECIDED
 from workers import broker, engine, scratch, setups, tasks, timetables, turns
 from workers.models import Effect, Job, Node, Run
 from workers.triage import fixes, reflections

@@ -13,9 +13,9 @@ from ledger.stories import SAYSO
 from sayso import canonical
 from sayso.errors import BadInput, NotFound
 from sayso.limits import Budget
+from sayso.run_wire import LIVE_RUN
 from sayso.scans import Survey
 from sayso.schema import Name, checked
-from sayso.wire import LIVE_RUN
 from workers import engine, journals
 from workers.models import Project, Schedule
 from workers.triage import findings, scans

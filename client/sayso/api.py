@@ -6,8 +6,9 @@ from pydantic import BaseModel
 
 from sayso.connections import WAIT, Blocking, finish
 from sayso.routing import Plan
+from sayso.run_wire import BatchRequest, FileRequest, RunRequest, RunSummary, RunView
 from sayso.scans import ScanRequest, ScanView
-from sayso.wire import BatchRequest, FileRequest, GateView, RunRequest, RunSummary, RunView
+from sayso.wire import GateView
 
 Reply = TypeVar("Reply")
 

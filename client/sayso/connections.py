@@ -4,7 +4,7 @@ Whatever is built on a connection is written once, as coroutines. On a `Blocking
 never suspend, so `finish` runs them with no event loop.
 """
 
-import asyncio
+import ssl
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine
@@ -47,6 +47,9 @@ class Connection(ABC):
             raise NoServer(f"SAYSO_URL must start with http:// or https://, unlike {settings.url}.")
         self.url, self._token = settings.url, settings.token
         self.last_status = 0
+        # Loading the certificates takes longer than a call. This context trusts none.
+        plain = self.url.lower().startswith("http://")
+        self._trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else _certificates()
 
     async def __aenter__(self) -> Self:
         return self
@@ -106,7 +109,7 @@ class Connection(ABC):
 class Blocking(Connection):
     def __init__(self) -> None:
         super().__init__()
-        self._http = httpx.Client(transport=self.stand_in, verify=_certificates())
+        self._http = httpx.Client(transport=self.stand_in, verify=self._trust)
 
     async def __aexit__(self, *_: object) -> None:
         self._http.close()
@@ -123,12 +126,14 @@ class Concurrent(Connection):
 
     def __init__(self) -> None:
         super().__init__()
-        self._http = httpx.AsyncClient(transport=self.stand_in, verify=_certificates())
+        self._http = httpx.AsyncClient(transport=self.stand_in, verify=self._trust)
 
     async def __aexit__(self, *_: object) -> None:
         await self._http.aclose()
 
     async def sleep(self, seconds: float) -> None:
+        import asyncio  # Whoever gets here has loaded it, and others need not.
+
         await asyncio.sleep(seconds)
 
     async def _send(self, request: httpx.Request) -> httpx.Response:

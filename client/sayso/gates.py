@@ -28,7 +28,7 @@ from sayso.errors import (
     StillPending,
     Stopped,
 )
-from sayso.moves import OPEN, REDEEMABLE, REFUSED, UNDECIDED
+from sayso.states import OPEN, REDEEMABLE, REFUSED, UNDECIDED
 from sayso.text import visible
 from sayso.wire import ActionRequest, GateView, OutcomeRequest, Precedent
 

@@ -1,37 +1,16 @@
-"""A gate's states, the entries that move it, and what each of those entries holds."""
+"""The entries that move a gate, and what each of them holds."""
 
 from datetime import UTC, datetime
-from typing import Literal, get_args
+from typing import get_args
 
 from pydantic import AwareDatetime, BaseModel
 
 from sayso.passkeys import Assertion
 from sayso.rules import Terms
-
-State = Literal[
-    "pending",
-    "deferred",
-    "approved",
-    "rejected",
-    "allowed",
-    "denied",
-    "expired",
-    "withdrawn",
-    "revoked",
-    "superseded",
-    "redeemed",
-]
-Choice = Literal["approve", "reject", "defer"]
-Outcome = Literal["succeeded", "failed", "unknown"]
+from sayso.states import OPEN, REDEEMABLE, UNDECIDED, Choice, Outcome, State
 
 NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 """When a finding's gate expires."""
-UNDECIDED = frozenset({"pending", "deferred"})
-REDEEMABLE = frozenset({"approved", "allowed"})
-OPEN = UNDECIDED | REDEEMABLE
-REFUSED = frozenset({"rejected", "revoked"})
-TURNED_DOWN = REFUSED | {"superseded"}
-"""A person has said no to this very action, or has changed it."""
 
 # Each type of entry, and the states in which it may be written.
 MOVES = {

@@ -13,9 +13,8 @@ from sayso.matching import Match
 from sayso.paths import Pattern
 from sayso.roles import BUILT_IN, Host, ModelName, Role, Tier
 from sayso.schema import Many, Name, OneLine, Strict, Text, shaped, suggest
+from sayso.states import Effect, Risk
 
-Effect = Literal["allow", "ask", "deny"]
-Risk = Literal["routine", "high"]
 Route = Literal["maker", "human", "scope"]
 
 NEVER_ALLOWED = QUESTION_KINDS | {

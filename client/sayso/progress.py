@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from sayso.limits import PEAKS
-from sayso.moves import UNDECIDED
+from sayso.run_wire import LIVE_RUN, RunView, VerdictView
+from sayso.states import UNDECIDED
 from sayso.text import shorten, visible
-from sayso.wire import LIVE_RUN, RunView, VerdictView
 
 
 def lines(run: RunView) -> Iterator[tuple[str, str]]:

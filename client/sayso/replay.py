@@ -15,11 +15,12 @@ from sayso.authority import SKEW, Authority
 from sayso.entries import Entry
 from sayso.errors import LedgerBroken, Refused
 from sayso.grants import Grant
-from sayso.moves import OPEN, REMARKS
+from sayso.moves import REMARKS
 from sayso.pins import Pins
 from sayso.policy import Policy
 from sayso.roster import Roster
 from sayso.shelves import Shelf
+from sayso.states import OPEN
 from sayso.story import Story
 
 Model = TypeVar("Model", bound=BaseModel)

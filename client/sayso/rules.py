@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict
 from sayso.actions import Action
 from sayso.durations import describe
 from sayso.matching import Asked, fits
-from sayso.policy import APPROVAL_LIFE, NEVER_ALLOWED, Effect, Escalation, Policy, Risk, Rule
+from sayso.policy import APPROVAL_LIFE, NEVER_ALLOWED, Escalation, Policy, Rule
+from sayso.states import Effect, Risk
 from sayso.text import count
 
 HIGH_RISK = frozenset({"payment", "delete", "deploy", "publish"})

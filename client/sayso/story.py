@@ -9,7 +9,6 @@ from sayso.errors import LedgerBroken, Refused
 from sayso.moves import (
     MOVES,
     NEVER,
-    OPEN,
     REMARKS,
     Amended,
     Assessed,
@@ -18,14 +17,13 @@ from sayso.moves import (
     Decided,
     Granted,
     Opened,
-    Outcome,
     Reassessed,
     Redeemed,
     Reported,
     Revoked,
-    State,
 )
 from sayso.rules import Terms
+from sayso.states import OPEN, Outcome, State
 
 Data = TypeVar("Data", bound=Bound)
 _OUTCOME_WAIT = timedelta(hours=1)

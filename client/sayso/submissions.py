@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from sayso.documents import Document, read_text
+from sayso.run_wire import RunRequest
 from sayso.text import visible
 from sayso.tickets import REFERENCE
-from sayso.wire import RunRequest
 
 
 def from_file(path: Path, project: str | None, **options: bool) -> RunRequest:

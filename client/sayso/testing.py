@@ -12,7 +12,7 @@ from sayso import values
 from sayso.actions import Action, GateRequest
 from sayso.connections import Connection
 from sayso.errors import Refused
-from sayso.moves import OPEN, REDEEMABLE, Choice, State
+from sayso.states import OPEN, REDEEMABLE, Choice, State
 from sayso.wire import (
     DecisionView,
     GateView,

@@ -8,8 +8,8 @@ from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer
 
 from sayso.actions import Brief
 from sayso.durations import Seconds
+from sayso.run_wire import VerdictView
 from sayso.schema import Name, OneLine, Strict
-from sayso.wire import VerdictView
 
 MAX_BUNDLE = 2_500_000
 Phase = Literal["preview", "claimed", "checking", "passed", "failed", "lapsed"]

@@ -19,8 +19,8 @@ from ledger.models import Gate
 from sayso.actions import GateRequest, Kind, Target
 from sayso.errors import NotFound
 from sayso.exports import Receipt
-from sayso.moves import UNDECIDED, State
 from sayso.schema import shaped
+from sayso.states import UNDECIDED, State
 from sayso.story import Story
 from sayso.wire import ActionRequest, CheckView, GateView, OutcomeRequest, Precedent
 

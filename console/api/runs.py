@@ -16,16 +16,9 @@ from console.api.replies import (
 from ledger import agents, blobs, gates, records
 from sayso.errors import BadInput, NotFound
 from sayso.routing import Plan
+from sayso.run_wire import LIVE_RUN, BatchRequest, FileRequest, RunRequest, RunSummary, RunView
 from sayso.tickets import REFERENCE, Ticket
-from sayso.wire import (
-    LIVE_RUN,
-    BatchRequest,
-    FileRequest,
-    GateView,
-    RunRequest,
-    RunSummary,
-    RunView,
-)
+from sayso.wire import GateView
 from workers import amendments, engine, projects, runs
 from workers.github import GitHub, GitHubFailed
 from workers.history import History

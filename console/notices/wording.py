@@ -8,10 +8,11 @@ from django.utils import timezone
 
 from ledger.records import Record
 from sayso.entries import Entry, timestamp
-from sayso.moves import REMARKS, UNDECIDED
+from sayso.moves import REMARKS
 from sayso.notes import Checkpoint
 from sayso.roster import Roster
 from sayso.sentences import actor_name, sentence
+from sayso.states import UNDECIDED
 from sayso.text import shorten, visible
 
 _CALLS = {

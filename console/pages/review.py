@@ -16,7 +16,8 @@ from sayso import matching, sentences
 from sayso.actions import PUSHING_KINDS
 from sayso.entries import Entry
 from sayso.grants import grantable
-from sayso.moves import REMARKS, TURNED_DOWN, UNDECIDED
+from sayso.moves import REMARKS
+from sayso.states import TURNED_DOWN, UNDECIDED
 from sayso.wire import DecisionView
 from workers.models import Run
 

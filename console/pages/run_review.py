@@ -15,8 +15,8 @@ from sayso.findings import Scorecard
 from sayso.graphs import GRADE, JOIN, Graph
 from sayso.limits import SPENT, Amounts, Totals
 from sayso.routing import Scope
+from sayso.run_wire import VerdictView
 from sayso.story import Story
-from sayso.wire import VerdictView
 from workers import repairs, results, runs
 from workers.history import History, Tried
 from workers.models import Run

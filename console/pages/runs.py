@@ -16,7 +16,7 @@ from ledger import blobs
 from sayso import outlines
 from sayso.errors import NotFound
 from sayso.graphs import MAIN
-from sayso.wire import LIVE_RUN
+from sayso.run_wire import LIVE_RUN
 from workers import repairs
 from workers.history import History, NodeHistory, Progress
 from workers.models import Node, Run

@@ -146,6 +146,12 @@ def test_importing_the_package_loads_no_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+def test_asking_loads_nothing_that_only_runs_or_policy_need():
+    unwanted = {"asyncio", "cryptography", "pathspec", "yaml", "sayso.policy", "sayso.run_wire"}
+    code = f"import sayso.hooks.asking, sayso.functions, sys; print({unwanted} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
 def test_a_key_need_not_be_text():
     pay = sayso.gated("payment", key=lambda job: job)(lambda job: None)
     with FakeSayso(FakeGate.approve):

@@ -3,7 +3,7 @@
 import pytest
 
 from sayso import progress
-from sayso.wire import RunView
+from sayso.run_wire import RunView
 from tests.support import acts, graphs
 from tests.support.graphs import defect, example, says
 from tests.support.websites import serving

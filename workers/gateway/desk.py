@@ -17,8 +17,8 @@ from ledger.models import Gate
 from sayso import canonical
 from sayso.actions import GateRequest
 from sayso.errors import BadInput, NotFound, Refused
-from sayso.moves import UNDECIDED
 from sayso.schema import explain, field_name
+from sayso.states import UNDECIDED
 from sayso.story import Story
 from sayso.wire import ActionRequest, OutcomeRequest
 from workers.leases import Lease

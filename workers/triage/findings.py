@@ -7,8 +7,8 @@ from ledger.gates import Requester
 from ledger.models import Gate
 from ledger.stories import Facts
 from sayso.actions import Action, GateRequest
-from sayso.moves import OPEN, UNDECIDED
-from sayso.wire import LIVE_RUN
+from sayso.run_wire import LIVE_RUN
+from sayso.states import OPEN, UNDECIDED
 from workers import journals, posts, redactions, results, runs
 from workers.models import Finding, Job, Project, Run
 from workers.triage.leads import Item, Lead

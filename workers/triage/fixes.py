@@ -12,8 +12,8 @@ from ledger.stories import SAYSO
 from sayso.actions import Action
 from sayso.errors import BadInput, Refused
 from sayso.limits import Budget
-from sayso.moves import UNDECIDED
-from sayso.wire import LIVE_RUN
+from sayso.run_wire import LIVE_RUN
+from sayso.states import UNDECIDED
 from workers import engine, journals
 from workers.models import Finding
 from workers.triage import findings

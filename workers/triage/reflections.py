@@ -7,7 +7,7 @@ from ledger.gates import Requester
 from ledger.models import Gate
 from ledger.stories import Facts
 from sayso.actions import Action, GateRequest
-from sayso.moves import OPEN, UNDECIDED
+from sayso.states import OPEN, UNDECIDED
 from workers import journals, posts, runs
 from workers.github import GitHub, GitHubFailed, quoted
 from workers.leases import Lease

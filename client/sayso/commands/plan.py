@@ -8,8 +8,8 @@ from sayso import progress
 from sayso.api import Api
 from sayso.errors import BadInput, SaysoError
 from sayso.findings import Proposal
+from sayso.run_wire import BatchRequest, RunRequest
 from sayso.text import HIDDEN, shorten, visible
-from sayso.wire import BatchRequest, RunRequest
 
 ASKED = 3
 """The exit status when the planner has a question, and there is no terminal to ask it at."""

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from sayso import submissions
 from sayso.api import Api
-from sayso.wire import FileRequest
+from sayso.run_wire import FileRequest
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -12,8 +12,8 @@ from sayso.api import Api
 from sayso.config import NoServer
 from sayso.errors import BadInput, SaysoError
 from sayso.limits import Budget
+from sayso.run_wire import LIVE_RUN, BatchRequest, RunView
 from sayso.text import visible, visible_json
-from sayso.wire import LIVE_RUN, BatchRequest, RunView
 
 _PATIENCE = 60
 _MOST_FILES = 100

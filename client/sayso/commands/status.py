@@ -2,8 +2,8 @@ from argparse import ArgumentParser, Namespace
 
 from sayso import progress
 from sayso.api import Api
+from sayso.run_wire import LIVE_RUN
 from sayso.text import visible
-from sayso.wire import LIVE_RUN
 
 
 def add_arguments(parser: ArgumentParser) -> None:

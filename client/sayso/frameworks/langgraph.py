@@ -18,7 +18,7 @@ from sayso.connections import Blocking, Concurrent, Connection, finish
 from sayso.errors import SaysoError, StillPending
 from sayso.functions import Arguments, Options, Result
 from sayso.gates import Gates
-from sayso.moves import UNDECIDED
+from sayso.states import UNDECIDED
 
 Graph = Pregel[Any, Any, Any, Any]
 _running: dict[asyncio.Future[None], str] = {}

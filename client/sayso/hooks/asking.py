@@ -1,6 +1,5 @@
 """Puts a tool call's concerns to the server. Only this part of a hook loads the client."""
 
-import asyncio
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,7 +13,7 @@ from sayso.gates import Gates, refusal
 from sayso.hooks.calls import Call
 from sayso.hooks.concerns import Concern, SentBack
 from sayso.hooks.hosts import Host
-from sayso.moves import REDEEMABLE
+from sayso.states import REDEEMABLE
 from sayso.text import shorten, visible
 from sayso.wire import GateView
 
@@ -30,23 +29,20 @@ def ask(call: Call, concerns: list[Concern], host: Host, wait: int) -> list[Gate
                 return
         raise BadInput("What it would do has changed since it was asked about. Try it again.")
 
-    async def spend_all() -> list[GateView]:
-        async with Concurrent() as connection:
-            gates = Gates(connection, wait)
-            opened = [await gates.open(request) for request in requests]
-            try:
-                await _all_approved(gates, opened)
-                return [await gates.spend(gate, [], verify) for gate in opened]
-            except StillPending as error:
-                raise SentBack(f"{error} Make the same call again to go on waiting.") from None
-            except NotApproved:
-                for gate in opened:
-                    with suppress(SaysoError):
-                        await gates.withdraw(gate.id)
-                raise
-
     requests = [_request(call, concern, host) for concern in concerns]
-    return asyncio.run(spend_all())
+    gates = Gates(Blocking(), wait)
+    opened = [finish(gates.open(request)) for request in requests]
+    try:
+        allowed = all(gate.state in REDEEMABLE for gate in opened)
+        approved = opened if allowed else _all_approved(opened, wait)
+        return [finish(gates.spend(gate, [], verify)) for gate in approved]
+    except StillPending as error:
+        raise SentBack(f"{error} Make the same call again to go on waiting.") from None
+    except NotApproved:
+        for gate in opened:
+            with suppress(SaysoError):
+                finish(gates.withdraw(gate.id))
+        raise
 
 
 def report(gates: Sequence[str], succeeded: bool, detail: str) -> None:
@@ -60,17 +56,25 @@ def report(gates: Sequence[str], succeeded: bool, detail: str) -> None:
         logger.warning("An outcome was not recorded. %s", visible(str(error)))
 
 
-async def _all_approved(gates: Gates, opened: list[GateView]) -> None:
+def _all_approved(opened: list[GateView], wait: int) -> list[GateView]:
     """No approval is spent until all are given, and the first refusal ends the wait."""
-    waits = [asyncio.create_task(gates.wait(gate, [])) for gate in opened]
-    try:
-        for decided in asyncio.as_completed(waits):
-            if (gate := await decided).state not in REDEEMABLE:
-                raise refusal(gate)
-    finally:
-        for waiting in waits:
-            waiting.cancel()
-        await asyncio.gather(*waits, return_exceptions=True)
+    import asyncio  # A call that policy allows is spared loading it.
+
+    async def wait_for_all() -> list[GateView]:
+        async with Concurrent() as connection:
+            gates = Gates(connection, wait, met=True)
+            waits = [asyncio.create_task(gates.wait(gate, [])) for gate in opened]
+            try:
+                for decided in asyncio.as_completed(waits):
+                    if (gate := await decided).state not in REDEEMABLE:
+                        raise refusal(gate)
+                return [waiting.result() for waiting in waits]
+            finally:
+                for waiting in waits:
+                    waiting.cancel()
+                await asyncio.gather(*waits, return_exceptions=True)
+
+    return asyncio.run(wait_for_all())
 
 
 def _request(call: Call, concern: Concern, host: Host) -> GateRequest:

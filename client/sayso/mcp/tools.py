@@ -15,7 +15,7 @@ from sayso.blocks import checked_request
 from sayso.connections import Concurrent
 from sayso.errors import Refused, SaysoError
 from sayso.gates import Gates, Status, refusal
-from sayso.moves import REDEEMABLE, UNDECIDED, State
+from sayso.states import REDEEMABLE, UNDECIDED, State
 from sayso.wire import DecisionView, GateView, Precedent
 
 server = MCPServer(
