@@ -27,7 +27,9 @@ from workers import logs
 
 logger = logging.getLogger(__name__)
 _CONNECTIONS = 16384
-_PAUSE = 0.25
+_PAUSE = 0.15
+# Whoever caused the news, or waits for it, is answered before the chores compete for the processor.
+_COURTESY = 0.1
 # A search catches up for itself, so this need only keep it from falling far behind.
 _INDEXING_PAUSE = 5
 _FINISHING_SECONDS = 20
@@ -145,7 +147,8 @@ def _keep_doing(name: str, chore: _Chore, called: threading.Event, pause: float)
             logger.error("%s waits, as the ledger does not verify. %s", name, error)
             seconds = None
         time.sleep(pause)
-        called.wait(seconds)
+        if called.wait(seconds):
+            time.sleep(_COURTESY)
 
 
 def _background(work: Callable[[], None]) -> None:
