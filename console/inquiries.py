@@ -75,7 +75,8 @@ def _fitting(pattern: str) -> Q:
     parts = pattern.split("*")
     if len(parts) > 4:
         raise BadInput("`target` can have at most three `*`.")
-    plain = Q(target__startswith=parts[0], target__endswith=parts[-1])
+    ends = {"target__startswith": parts[0], "target__endswith": parts[-1]}
+    plain = Q(**{end: text for end, text in ends.items() if text})
     escaped = (
         re.sub(r"[^\w]", lambda c: "\\" + c[0] if c[0].isascii() else c[0], part) for part in parts
     )

@@ -2,11 +2,11 @@
 
 import json
 import re
+from html import escape
 from typing import Any
 
 import regex
-from django.utils.html import escape, format_html
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 
 from sayso import text as plain
 
@@ -14,9 +14,18 @@ _HIDDEN_RUN = regex.compile(rf"({plain.HIDDEN.pattern})\1*", flags=regex.VERSION
 _BLANK_LINES = regex.compile(r"(?:\n[ \t]*+){5,}+|(?<![ \t])[ \t]{200,}+")
 
 
+def filled(template: str, *values: object) -> SafeString:
+    """Django's `format_html`, in a third of its time."""
+    return SafeString(
+        template.format(*(v if type(v) is SafeString else escape(str(v)) for v in values))
+    )
+
+
 def exact(value: object) -> SafeString:
     """Anyone's text, escaped, with every hidden character drawn."""
-    return mark_safe(_BLANK_LINES.sub(_draw_gap, _HIDDEN_RUN.sub(_draw_hidden, escape(value))))
+    return SafeString(
+        _BLANK_LINES.sub(_draw_gap, _HIDDEN_RUN.sub(_draw_hidden, escape(str(value))))
+    )
 
 
 def _draw_hidden(run: regex.Match[str]) -> str:
@@ -41,7 +50,7 @@ def prose(value: str) -> SafeString:
 
 def ticks(value: str) -> SafeString:
     """As `exact`, with `this` set as code."""
-    return mark_safe(
+    return SafeString(
         re.sub(
             r"(?<!`)(`{1,2})(?!`)(.+?)(?<!`)\1(?!`)",
             r"<code>\2</code>",
@@ -55,7 +64,7 @@ def literal(value: Any) -> SafeString:
     """A JSON value. A string shows bare, unless it could be taken for something else."""
     odd = r"""$|["\[{\s]|(?s:.*)\s\Z|(true|false|null|[-+.\deE]+)\Z"""
     if isinstance(value, str):
-        return format_html('"{}"', exact(value)) if re.match(odd, value) else exact(value)
+        return filled('"{}"', exact(value)) if re.match(odd, value) else exact(value)
     return exact(_laid_out(value))
 
 

@@ -9,7 +9,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 
 from sayso import passkeys
-from sayso.moves import OPEN
+from sayso.states import OPEN
 
 
 class AppendOnly(models.Model):
@@ -206,7 +206,8 @@ class Gate(models.Model):
                 condition=models.Q(state__in=sorted(OPEN)),
                 name="gate_open",
             ),
-            # It holds all that the queue's counts look at but `approvers`, which can be too long.
+            # It holds all that the queue's counts look at but `approvers`, which can be too long,
+            # and which is read only for the few gates in the next one.
             models.Index(
                 fields=[
                     *("state", "id", "kind", "team", "escalated_to"),
@@ -214,6 +215,11 @@ class Gate(models.Model):
                 ],
                 condition=models.Q(state="pending"),
                 name="gate_pending",
+            ),
+            models.Index(
+                fields=["state", "approvals"],
+                condition=models.Q(state="pending", approvals__gt=0),
+                name="gate_partly_approved",
             ),
         ]
 

@@ -8,7 +8,7 @@ from ledger import rosters
 from ledger.models import Gate, User
 from sayso.actions import QUESTION_KINDS
 from sayso.errors import Forbidden
-from sayso.moves import REDEEMABLE, UNDECIDED
+from sayso.states import REDEEMABLE, UNDECIDED
 from sayso.story import Story
 
 PRESETS = ("Looks right", "Checks pass and the diff is as asked", "Expected and low risk")
@@ -92,9 +92,10 @@ def waiting_for(user: User) -> QuerySet[Gate]:
     if teams is None:
         return Gate.objects.none()
     put_to_them = Q(team__in=["", *teams]) | Q(escalated_to__in=teams)
+    partly_approved = Gate.objects.filter(state="pending", approvals__gt=0)
     return (
         Gate.objects.filter(put_to_them, state="pending", assignee__in=["", user.actor])
         .exclude(kind="finding")
         .exclude(independent=True, owner=user.actor)
-        .exclude(approvers__contains=f" {user.actor} ")
+        .exclude(pk__in=partly_approved.filter(approvers__contains=f" {user.actor} "))
     )

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_safe
 from django_htmx.http import push_url
 
 from console.accounts import signed_in
-from console.pages import paging
+from console.pages import paging, rows
 from console.pages.review import Review
 from console.pages.views import Listing
 from ledger import gates, passkeys, reviewers
@@ -42,12 +42,13 @@ def screen(
     gates.catch_up()
     listing = Listing(request, user, gate_id)
     start, first = listing.start, listing.views[0]
-    rows = list(listing.gates[start : start + paging.PAGE + 1])
+    found = rows.load(listing.gates[start : start + paging.PAGE + 1])
+    page, query = found[: paging.PAGE], listing.query()
     if after is not None:
         gate_id = listing.after(after)
-    shown = gate_id or (rows[0].pk if rows and after is None else None)
+    shown = gate_id or (page[0].pk if page and after is None else None)
     counted = (view for view in listing.views if view.name not in ("decided", "inbox-settled"))
-    counts = {view.name: listing.narrow(view.gates(user)).count() for view in counted}
+    counts = {view.name: listing.of(view).count() for view in counted}
     context = {
         "section": "inbox" if listing.inbox else "queue",
         "scans": _last_scans() if listing.inbox else [],
@@ -62,19 +63,19 @@ def screen(
             for name, model in (("agent", Agent), ("team", Team), ("project", Project))
         },
         "recoveries": passkeys.lately_lost(),
-        "query": listing.query(),
-        "rows": rows[: paging.PAGE],
+        "query": query,
+        "rows": rows.draw(page, shown, query),
         "routine": (listing.view.name == "mine")
-        * sum(reviewers.suits_bulk(row.kind, row.risk) for row in rows[: paging.PAGE]),
+        * sum(reviewers.suits_bulk(row.kind, row.risk) for row in page),
         "earlier": listing.query(start=max(start - paging.PAGE, 0)) if start else None,
-        "later": listing.query(start=start + paging.PAGE) if len(rows) > paging.PAGE else None,
+        "later": listing.query(start=start + paging.PAGE) if len(found) > paging.PAGE else None,
         "named": gate_id is not None,
         "shown": shown,
         "review": Review(shown, user) if shown else None,
         "layout": "parts/fragment.html" if "HX-Request" in request.headers else "base.html",
     }
     response = render(request, "queue.html", context | extra, status=status)
-    address = (f"/gates/{shown}/" if shown else "/") + listing.query()
+    address = (f"/gates/{shown}/" if shown else "/") + query
     return response if request.method == "GET" and after is None else push_url(response, address)
 
 

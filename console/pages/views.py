@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from console.pages import paging
 from ledger import reviewers
 from ledger.models import Gate, User
-from sayso.moves import UNDECIDED
+from sayso.states import UNDECIDED
 from workers.models import Finding
 from workers.triage import findings
 
@@ -112,6 +112,9 @@ class Listing:
     @cached_property
     def gates(self) -> QuerySet[Gate]:
         return self.narrow(self.view.gates(self._user))
+
+    def of(self, view: View) -> QuerySet[Gate]:
+        return self.gates if view is self.view else self.narrow(view.gates(self._user))
 
     def after(self, gate: int) -> int | None:
         """The gate to show next, once that one is settled."""

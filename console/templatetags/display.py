@@ -8,7 +8,7 @@ from typing import Any
 from django import template
 from django.conf import settings
 from django.utils import timezone
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
 from console import diffs, markup
@@ -62,18 +62,12 @@ def when(moment: datetime) -> SafeString:
         if seconds > 0
         else f"{durations.describe(-seconds)} ago"
     )
-    return format_html(
+    return markup.filled(
         '<time datetime="{}" title="{}">{}</time>',
         moment.isoformat(),
         f"{timezone.localtime(moment):%Y-%m-%d %H:%M:%S %Z}",
         "just now" if -60 < seconds <= 0 else words,
     )
-
-
-@register.filter
-def running_out(moment: datetime) -> str:
-    seconds = (moment - timezone.now()).total_seconds()
-    return f"{durations.describe(max(round(seconds), 0))} left" if seconds < 3600 else ""
 
 
 @register.filter
@@ -83,13 +77,13 @@ def run_of(origin: str | None) -> int | None:
 
 @register.filter
 def tag(word: str) -> SafeString:
-    return format_html('<span class="tag {}">{}</span>', _TONE_OF.get(word, ""), word)
+    return markup.filled('<span class="tag {}">{}</span>', _TONE_OF.get(word, ""), word)
 
 
 @register.simple_tag
 def kind_tag(kind: str, risk: str, ours: bool) -> SafeString:
     tone = "high" if risk == "high" else "" if ours and kind in QUESTION_KINDS else "mid"
-    return format_html(
+    return markup.filled(
         '<span class="tag {}">{}</span>', tone, kind.replace("_", " ") if ours else kind
     )
 
@@ -99,7 +93,7 @@ def grouped(digest: str) -> SafeString:
     """Spaced by the stylesheet, so that a copy of it is exact."""
     prefix, _, digits = digest.partition(":")
     groups = format_html_join("", "<i>{}</i>", zip(re.findall(".{1,8}", digits)))
-    return format_html('<code class="digest">{}:{}</code>', prefix, groups)
+    return markup.filled('<code class="digest">{}:{}</code>', prefix, groups)
 
 
 register.filter("name", actor_name)
@@ -130,7 +124,7 @@ def dollars(cost: float | None) -> str:
 def bar(value: float, whole: float, tone: str = "") -> SafeString:
     """Its number stands beside it, so it is hidden from screen readers."""
     drawn = '<svg class="bar {}" aria-hidden="true"><rect width="{}%" height="100%" rx="2"/></svg>'
-    return format_html(drawn, tone, f"{100 * value / whole if whole else 0:.2f}")
+    return markup.filled(drawn, tone, f"{100 * value / whole if whole else 0:.2f}")
 
 
 @register.simple_tag

@@ -55,6 +55,38 @@ def test_filters_are_in_the_address_and_outlast_a_decision(ben):
     )
 
 
+def rows(client, query):
+    found = re.findall(r'<a class="row".*?</a>', client.get(query).text, flags=re.DOTALL)
+    return [" ".join(html.unescape(re.sub(r"<[^>]*>", " ", row)).split()) for row in found]
+
+
+def test_each_row_says_where_its_gate_stands(ben, later):
+    acts.team("ops", "ben", "cy")
+    acts.set_policy("""rules:
+      - {name: two, match: {kind: deploy}, effect: ask, approvals: 2, team: ops, risk: routine}
+      - {name: many, match: {kind: delete}, effect: ask, approvals: 9}""")
+    deploy = Action(kind="deploy", target="<i>\u202e")
+    unused, deferred, refused = (acts.ask(key=key) for key in "abc")
+    acts.decide(unused), acts.decide(deferred, "defer", reason="Later")
+    acts.decide(refused, "reject", reason="No")
+    later(minutes=61)
+    acts.amend(acts.ask(key="d", editable=["subject"]), {"subject": "Hi"})
+    acts.decide(acts.ask(deploy, summary="<b>{0}</b>"), by="cy")
+    acts.ask(Action(kind="delete", target="all"), expires_in=600)
+    mail = "Send a note bot · mail/ops"
+    assert rows(ben, "/?view=team") == [
+        f"send amended just now {mail}",
+        "deploy 1 of 2 approvals just now <b>{0}</b> bot · <i> U+202E ops",
+        "delete quorum cannot be met 10 min left Send a note bot · all",
+    ]
+    assert rows(ben, "/?view=deferred") == [f"send back in 3 h {mail}"]
+    assert sorted(rows(ben, "/?view=decided")) == [
+        f"send expired approved, never used just now {mail}",
+        f"send rejected 61 min ago {mail}",
+        f"send superseded just now {mail}",
+    ]
+
+
 def test_an_expired_gate_stays_in_the_audit(ben, later):
     gate = acts.ask(expires_in=60)
     later(minutes=2)

@@ -17,6 +17,20 @@ def test_a_commit_waits_for_the_disk(site):
     assert sql.rows(asked) == [(full,)]
 
 
+def test_a_statement_runs_on_a_new_connection_once_the_old_is_closed(site):
+    size = log.size()
+    connection.close()
+    assert log.size() == size
+
+
+@pytest.mark.postgres
+def test_the_plans_of_a_gates_statements_are_kept(site):
+    for number in range(4):
+        acts.ask(Action(kind="send", target=str(number)))
+    kept = sql.rows("SELECT statement FROM pg_prepared_statements")
+    assert any(statement.startswith("INSERT INTO ledger_entry") for (statement,) in kept)
+
+
 @pytest.mark.sqlite
 @pytest.mark.parametrize("work", [assessments.reassess_open_gates, projections.verify])
 def test_reading_many_slow_actions_does_not_look_like_a_stall(site, monkeypatch, work):
