@@ -50,6 +50,10 @@ class Gates:
         self._deadline = math.inf if timeout is None else time.monotonic() + timeout
         self._met = met
 
+    def through(self, connection: Connection) -> "Gates":
+        """Under the same deadline."""
+        return Gates(connection, self._deadline - time.monotonic(), met=self._met)
+
     async def precedents(self, kind: str = "", target: str = "") -> list[Precedent]:
         query = urlencode({"kind": kind, "target": target})
         return await self._call(list[Precedent], "GET", f"/precedents?{query}")

@@ -3,11 +3,14 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from sayso import gates
 from sayso.errors import BadInput
-from sayso.hooks import installs
+from sayso.hooks import asking, installs
+from sayso.hooks.concerns import SentBack
 from sayso.hooks.hosts import HOSTS
 from tests.support import mock_model
 from tests.support.site import Site
@@ -141,6 +144,23 @@ def test_a_line_with_two_concerns_needs_both(console, hook, remote, background):
     console.reject("Keep the tests", delete)
     assert "Keep the tests" in refusal(answer.result())
     assert console.states() == [("withdrawn", None), ("rejected", None)]
+
+
+def test_the_time_taken_to_ask_counts_against_the_wait(console, repository, monkeypatch):
+    """Or the agent's own timeout could come first, and let the call run."""
+    clock, opening = SimpleNamespace(monotonic=lambda: 0), gates.Gates.open
+
+    async def slowly(*arguments):
+        clock.monotonic = lambda: 61
+        return await opening(*arguments)
+
+    monkeypatch.setattr(gates, "time", clock)
+    monkeypatch.setattr(gates.Gates, "open", slowly)
+    monkeypatch.delattr(gates.Gates, "get")
+    event = {"cwd": str(repository.path), "tool_name": "mcp__mail__send", "tool_input": {}}
+    call = HOSTS["claude"].call(event)
+    with pytest.raises(SentBack, match="Make the same call again"):
+        asking.ask(call, call.concerns(), HOSTS["claude"], 60)
 
 
 def test_a_call_that_outlasts_its_wait_is_made_again_and_reported(console, hook):

@@ -34,7 +34,7 @@ def ask(call: Call, concerns: list[Concern], host: Host, wait: int) -> list[Gate
     opened = [finish(gates.open(request)) for request in requests]
     try:
         allowed = all(gate.state in REDEEMABLE for gate in opened)
-        approved = opened if allowed else _all_approved(opened, wait)
+        approved = opened if allowed else _all_approved(gates, opened)
         return [finish(gates.spend(gate, [], verify)) for gate in approved]
     except StillPending as error:
         raise SentBack(f"{error} Make the same call again to go on waiting.") from None
@@ -56,13 +56,13 @@ def report(gates: Sequence[str], succeeded: bool, detail: str) -> None:
         logger.warning("An outcome was not recorded. %s", visible(str(error)))
 
 
-def _all_approved(opened: list[GateView], wait: int) -> list[GateView]:
+def _all_approved(blocking: Gates, opened: list[GateView]) -> list[GateView]:
     """No approval is spent until all are given, and the first refusal ends the wait."""
     import asyncio  # A call that policy allows is spared loading it.
 
     async def wait_for_all() -> list[GateView]:
         async with Concurrent() as connection:
-            gates = Gates(connection, wait, met=True)
+            gates = blocking.through(connection)
             waits = [asyncio.create_task(gates.wait(gate, [])) for gate in opened]
             try:
                 for decided in asyncio.as_completed(waits):
