@@ -1,5 +1,6 @@
 """Reads frozen contracts. A node gets a later one only from discovery, or with a new rubric."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 from sayso.contracts import Contract
@@ -22,9 +23,18 @@ def digest_of(node: Node) -> str:
 def of_run(run: Run) -> dict[int, Contract]:
     """By node."""
     rows = models.Contract.objects.filter(node__run=run).order_by("entry")
-    return {node: read(digest) for node, digest in dict(rows.values_list("node", "digest")).items()}
+    return read_each(dict(rows.values_list("node", "digest")))
+
+
+def read(digest: str) -> Contract:
+    return _read(digest, redactions.era())
+
+
+def read_each(digests: Mapping[int, str]) -> dict[int, Contract]:
+    era = redactions.era()
+    return {key: _read(digest, era) for key, digest in digests.items()}
 
 
 @lru_cache(maxsize=4096)
-def read(digest: str) -> Contract:
+def _read(digest: str, _era: int | None) -> Contract:
     return Contract.model_validate_json(text) if (text := redactions.read(digest)) else GONE

@@ -122,7 +122,6 @@ class NodeHistory:
 class History:
     def __init__(self, run_id: int) -> None:
         with snapshots.reading():
-            runs.forget_redacted()
             self.run = run = Run.objects.select_related("project").get(pk=run_id)
             self.graph = runs.graph_of(run) if run.graph else None
             self.progress, self.card = Progress(run), results.scorecard(run)
@@ -143,10 +142,11 @@ class History:
         wanted = {d for row in rows for d in (row.refused, row.result)} | {n.why for n in found}
         texts = {d: text.decode() for d, text in blobs.get_many(wanted - {""}).items()}
         verdicts, frozen = attempts.verdicts(rows), contracts.of_run(self.run)
+        worked_to = contracts.read_each({row.pk: row.contract for row in rows})
         self.turns, by_node = [], defaultdict(list)
         for row in rows:
             given = {verdict.id for verdict in verdicts[row.pk]}
-            checks = contracts.read(row.contract).numbered().items()
+            checks = worked_to[row.pk].numbered().items()
             unreached = {number: str(check) for number, check in checks if number not in given}
             refused = texts[row.refused].split("\n") if row.refused else []
             self.turns.append(Tried(row, verdicts[row.pk], unreached, refused))

@@ -3,7 +3,7 @@ is shown without it."""
 
 from typing import Any
 
-from ledger import blobs
+from ledger import blobs, log
 from sayso.entries import Entry
 from sayso.errors import Refused
 from sayso.run_wire import LIVE_RUN
@@ -23,6 +23,12 @@ def on_redacting(digest: str, entries: list[Entry], **_: Any) -> None:
                 raise Refused("needed", f"Run {run.pk} is still using this. Stop it first.")
             if copied := names & {"title", "note"}:
                 Run.objects.filter(pk=run.pk).update(**dict.fromkeys(copied, REDACTED))
+
+
+def era() -> int | None:
+    """What is remembered by digest is remembered under this too, so that a redaction ends it."""
+    latest = log.latest("blob.redacted")
+    return latest and latest.index
 
 
 def read(digest: str) -> bytes | None:

@@ -20,7 +20,7 @@ from sayso.run_wire import RunState
 from sayso.sentences import REDACTED
 from sayso.states import OPEN
 from sayso.text import visible
-from workers import contracts, nodes, redactions
+from workers import nodes, redactions
 from workers.mirrors import is_path
 from workers.models import Batch, Effect, Job, Project, Run
 
@@ -125,23 +125,15 @@ def graph_of(run: Run) -> Graph:
     return read_graph(run.graph)
 
 
-@lru_cache(maxsize=32)
 def read_graph(digest: str) -> Graph:
+    return _read_graph(digest, redactions.era())
+
+
+@lru_cache(maxsize=32)
+def _read_graph(digest: str, _era: int | None) -> Graph:
     if text := redactions.read(digest):
         return Graph.model_validate_json(text)
     return Graph(title=REDACTED, goal=REDACTED, nodes={})
-
-
-def forget_redacted() -> None:
-    """Graphs and contracts are remembered by digest, and another process may have redacted one."""
-    latest = log.latest("blob.redacted")
-    _forget(latest and latest.index)
-
-
-@lru_cache(maxsize=1)
-def _forget(since: int | None) -> None:
-    read_graph.cache_clear()
-    contracts.read.cache_clear()
 
 
 def record(run: Run, type: str, data: dict[str, Any], **contents: bytes) -> Entry:

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from django.db import connection
 
@@ -9,6 +11,8 @@ from sayso.actions import Action, Brief
 from sayso.errors import BadInput, Forbidden, Refused
 from tests.support import acts, files
 from tests.support.pages import text
+from workers import snapshots
+from workers.history import History
 
 pytestmark = pytest.mark.usefixtures("verified")
 SECRET = "hunter2hunter2"
@@ -93,3 +97,21 @@ def test_indexing_holds_up_no_writer_and_undoes_no_redaction(monkeypatch):
     monkeypatch.setattr(search, "words_of", overtaken)
     assert not search.narrow(Gate.objects.all(), SECRET).exists()
     assert search.narrow(Gate.objects.all(), "send").count() == 1
+
+
+@pytest.mark.postgres
+def test_a_page_that_was_being_read_during_a_redaction_does_not_bring_it_back(job, signed_in):
+    run, ana = job("true", goal=f"Log in with {SECRET}").id, signed_in("ana")
+    ana.post(f"/runs/{run}/stop/")
+    assert SECRET in text(ana.get(f"/runs/{run}/"))
+
+    def meanwhile():
+        redact_all()
+        History(run)
+        connection.close()
+
+    with snapshots.reading(), ThreadPoolExecutor() as elsewhere:
+        log.size()
+        elsewhere.submit(meanwhile).result()
+        assert SECRET in History(run).graph.goal
+    assert SECRET not in text(ana.get(f"/runs/{run}/"))
