@@ -25,9 +25,8 @@ def put(contents: Mapping[str, bytes]) -> dict[str, str]:
     """Store each one that is new. Returns their digests under the same names."""
     digests = {name: canonical.digest(content) for name, content in contents.items()}
     if rows := {digests[name]: content for name, content in contents.items()}:
-        origins = [origin(digest) for digest in rows]
-        where = f"origin IN ({sql.places(origins)}) AND type = 'blob.redacted'"
-        for (gone,) in sql.rows(f"SELECT origin FROM ledger_entry WHERE {where}", *origins):
+        redacted = "SELECT origin FROM ledger_entry WHERE origin IN ({}) AND type = 'blob.redacted'"
+        for (gone,) in sql.among(redacted, map(origin, rows)):
             name = next(name for name, digest in digests.items() if origin(digest) == gone)
             raise BadInput(f"An admin has redacted this very {name}, so it cannot be stored again.")
         # The guards refuse even an INSERT … ON CONFLICT DO NOTHING of a row that exists.
@@ -53,10 +52,8 @@ def get_many(digests: Collection[str]) -> dict[str, bytes]:
 
 def stored(digests: Collection[str]) -> dict[str, bytes]:
     """Those of them that are there."""
-    statement = f"SELECT digest, content FROM ledger_blob WHERE digest IN ({sql.places(digests)})"
-    found = {
-        d: force_bytes(content) for d, content in (sql.rows(statement, *digests) if digests else [])
-    }
+    statement = "SELECT digest, content FROM ledger_blob WHERE digest IN ({})"
+    found = {digest: force_bytes(content) for digest, content in sql.among(statement, digests)}
     for digest, content in found.items():
         if canonical.digest(content) != digest:
             raise LedgerBroken(f"Blob {digest} was altered: its content has another digest.")

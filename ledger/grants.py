@@ -34,8 +34,8 @@ def counted(entries: Sequence[Entry]) -> list[Grant]:
     if not given:
         return []
     origins = [origin(entry.index) for entry in given]
-    where = f"origin IN ({sql.places(origins)})"
-    later = Counter(sql.rows(f"SELECT origin, type FROM ledger_entry WHERE {where}", *origins))
+    statement = "SELECT origin, type FROM ledger_entry WHERE origin IN ({})"
+    later = Counter(sql.among(statement, origins))
     matches = blobs.get_many({entry.blobs["match"] for entry in given})
     return [
         Grant.of(

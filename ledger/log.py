@@ -27,11 +27,12 @@ committed = Signal()
 
 _ADVISORY_LOCK = 0x5A1750
 _BATCH = 2000
-_LAST = "(SELECT MAX(idx) FROM ledger_entry WHERE type = %s)"
+# The type is written in, since a plan that was kept for any type could read the whole log for one.
+_LAST = "(SELECT MAX(idx) FROM ledger_entry WHERE type = '{}')"
 # Nearly every move asks for the latest of these, so they come with the head, in one statement.
 _IN_FORCE = ("policy.set", "roster.set", "agents.stopped", "agents.resumed", "grant.given")
 _HEAD = f"""SELECT idx, leaf, type, hashes, {trust.ROTATIONS} FROM ledger_entry WHERE idx IN (
-    (SELECT MAX(idx) FROM ledger_entry), {", ".join(_LAST % f"'{type}'" for type in _IN_FORCE)}
+    (SELECT MAX(idx) FROM ledger_entry), {", ".join(map(_LAST.format, _IN_FORCE))}
 ) ORDER BY idx"""
 # Threads queue here, since SQLite's own wait for a writer sleeps in growing steps.
 _writer = threading.Lock()
@@ -133,10 +134,8 @@ def _head() -> _Head:
 
 
 def read_hashes(subtrees: Sequence[Subtree]) -> list[bytes]:
-    if not subtrees:
-        return []
-    statement = f"SELECT idx, hashes FROM ledger_entry WHERE idx IN ({sql.places(subtrees)})"
-    rows = dict(sql.rows(statement, *(subtree.last for subtree in subtrees)))
+    statement = "SELECT idx, hashes FROM ledger_entry WHERE idx IN ({})"
+    rows = dict(sql.among(statement, (subtree.last for subtree in subtrees)))
     for _, last in subtrees:
         if last not in rows:
             raise LedgerBroken(f"Entry {last} is missing.")
@@ -153,16 +152,16 @@ def read(rows: QuerySet[models.Entry]) -> list[Entry]:
 
 
 def of_gates(gates: Sequence[str]) -> list[Entry]:
-    where = f"gate IN ({sql.places(gates)}) ORDER BY gate, idx"
-    return _checked(sql.rows(f"SELECT idx, leaf FROM ledger_entry WHERE {where}", *gates))
+    statement = "SELECT idx, leaf FROM ledger_entry WHERE gate IN ({}) ORDER BY gate, idx"
+    return _checked(sql.among(statement, gates))
 
 
 def latest(*types: str) -> Entry | None:
     if _current.entries is not None and {*types} <= {*_IN_FORCE}:
         rows = [row for type in types if (row := _head().latest.get(type))]
     else:
-        where = f"idx IN ({', '.join([_LAST] * len(types))})"
-        rows = sql.rows(f"SELECT idx, leaf FROM ledger_entry WHERE {where}", *types)
+        where = f"idx IN ({', '.join(map(_LAST.format, types))})"
+        rows = sql.rows(f"SELECT idx, leaf FROM ledger_entry WHERE {where}")
     for entry in _checked(sorted(rows)[-1:]):
         if entry.type not in types:
             raise LedgerBroken(f"Entry {entry.index} is filed under a type that is not its own.")

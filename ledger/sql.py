@@ -1,13 +1,16 @@
 """Hand-written SQL, the same on both databases, for the statements of a gate's moves. The ORM takes
 longer to build one of these than the database takes to run it, and so does opening a cursor."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
+from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from django.db import connections
 
+# Each database limits how many a statement may have.
+_MOST_VALUES = 10_000
 _cursors: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
 
 
@@ -15,6 +18,13 @@ def rows(statement: str, *values: Any) -> list[tuple[Any, ...]]:
     database = connections["default"]
     with database.wrap_database_errors:
         return list(_execute(database, statement, values).fetchall())
+
+
+def among(statement: str, values: Iterable[object]) -> Iterator[tuple[Any, ...]]:
+    """For `IN ({})`, with any number of values. The rows of each value come together."""
+    left = iter(dict.fromkeys(values))
+    while some := list(islice(left, _MOST_VALUES)):
+        yield from rows(statement.format(_places(some)), *some)
 
 
 def run(statement: str, *values: Any) -> None:
@@ -44,14 +54,13 @@ def _open(database: Any) -> Any:
         return database.Database.Cursor(database.connection)
 
 
-def places(values: Collection[object]) -> str:
-    """For `IN (…)`, which cannot be empty."""
-    return ", ".join(["%s"] * len(values)) or "NULL"
+def _places(values: Collection[object]) -> str:
+    return ", ".join(["%s"] * len(values))
 
 
 def insert(table: str, columns: Mapping[str, Any]) -> None:
     names = ", ".join(f'"{name}"' for name in columns)
-    run(f"INSERT INTO {table} ({names}) VALUES ({places(columns)})", *columns.values())
+    run(f"INSERT INTO {table} ({names}) VALUES ({_places(columns)})", *columns.values())
 
 
 def update(table: str, pk: int, columns: Mapping[str, Any]) -> None:

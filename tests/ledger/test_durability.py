@@ -2,10 +2,10 @@
 
 import pytest
 from celery.signals import worker_init
-from django.db import Error, connection
+from django.db import Error, connection, transaction
 from django.db.backends.signals import connection_created
 
-from ledger import assessments, log, projections, sql, stalls
+from ledger import assessments, halts, log, projections, sql, stalls
 from sayso.actions import Action
 from tests.support import acts, services
 from workers import tasks
@@ -21,6 +21,26 @@ def test_a_statement_runs_on_a_new_connection_once_the_old_is_closed(site):
     size = log.size()
     connection.close()
     assert log.size() == size
+
+
+def test_more_values_than_one_statement_can_hold_are_all_looked_up(site):
+    gate = acts.ask()
+    numbers = [str(number) for number in range(260_000, 0, -1)]
+    assert [entry.gate for entry in log.of_gates([str(gate), *numbers])] == [str(gate)]
+
+
+@pytest.mark.postgres
+def test_a_kept_plan_does_not_read_the_whole_log_for_a_rare_type(site):
+    with log.writing():
+        for _ in range(500):
+            log.append("run.ended", "sayso")
+    site.sql("ANALYZE")
+    read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE relname ~ '^(ledger_entry|entry_by)'"""
+    with transaction.atomic():
+        [(before,)] = sql.rows(read)
+        assert [halts.current() for _ in range(20)] == [None] * 20
+        assert sql.rows(read)[0][0] - before < 500
 
 
 @pytest.mark.postgres
