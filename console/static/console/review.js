@@ -2,6 +2,8 @@
 (() => {
   const $ = (selector) => document.querySelector(selector);
   const SETTLE_MILLISECONDS = 400;
+  const TYPING_MILLISECONDS = 1500;
+  let typingUntil = 0;
   let listTop = 0;
   let shown;
   // How long the gate has been on the screen, which is recorded with its decision.
@@ -66,12 +68,22 @@
     let chosen;
     if (event.key === "Escape") {
       event.target.blur();
+      typingUntil = 0;
       forget();
     } else if (event.target.matches("#decision input") && event.key === "Enter") {
       chosen = $(`#decision button[value="${form.dataset.intent}"]`);
       if (!chosen) $("#hint").textContent = "Press Esc, then a, r or d.";
     } else if (event.target.matches("input, textarea, select")) {
       return;
+    } else if (event.key === "Enter" && !event.target.matches("a, button, summary")) {
+      event.preventDefault();
+      $("#reason, #afterword")?.focus();
+      forget();
+    } else if (performance.now() < typingUntil || /^(?![ardjk])[\p{L}\p{N}]$/u.test(event.key)) {
+      // They are writing outside the box, where an "a" would approve. Taking the text for a reason
+      // would teach them to go on doing so, until one began with that letter.
+      typingUntil = performance.now() + TYPING_MILLISECONDS;
+      forget("Letters are keys here. To write a reason, press Enter first.");
     } else if (event.key === "?") {
       $("#keys").togglePopover();
     } else if ($("#keys").matches(":popover-open")) {
@@ -90,9 +102,6 @@
       rows[at < 0 ? gap - !forward : at + (forward ? 1 : -1)]?.click();
     } else if (/^[ard]$/.test(event.key)) {
       chosen = $(`#decision [data-key="${event.key}"]`);
-    } else if (/^[\p{L}\p{N}]$/u.test(event.key)) {
-      // They are writing a reason. Left outside its box, its first "a" would approve the gate.
-      $("#reason, #afterword")?.focus();
     }
     if (chosen) event.preventDefault();
     // In a narrow window only the list shows, and what is out of sight cannot be decided.
