@@ -52,11 +52,28 @@ class OperatorCommand(BaseCommand):
             ) from None
 
     def prepare(self, options: dict[str, Any]) -> None:
-        from ledger import guards, signing
+        from ledger import guards
 
         open_database()
         guards.check()
-        signing.start_log()
+        start_log()
+
+
+def require_ledger() -> None:
+    """A command that reports on the ledger must not make an empty one, and report on that."""
+    from ledger import home, signing, trust
+
+    if home.read(signing.KEY) is None and home.read(trust.PUBLIC_KEY) is None:
+        raise SaysoError(
+            f"There is no ledger in {home.path()}. Run this on the server, with its SAYSO_HOME."
+        )
+
+
+def start_log() -> None:
+    from ledger import home, signing
+
+    if signing.start_log():
+        note(f"Started a new ledger in {home.path()}.")
 
 
 def open_database() -> None:

@@ -46,8 +46,9 @@ def _held() -> list[Signer]:
         raise SaysoError(f"{home.path(KEY)} is damaged. Restore it from a backup.") from None
 
 
-def start_log() -> None:
-    """Give an empty ledger its key and its first entry; check that any other is this key's."""
+def start_log() -> bool:
+    """Give an empty ledger its key and its first entry; check that any other is this key's.
+    Returns whether it was empty."""
     with log.writing():
         empty = not Entry.objects.exists()
         if empty and home.read(trust.CHECKPOINT):
@@ -63,6 +64,7 @@ def start_log() -> None:
             log.append("log.created", OPERATOR, data={"key": first})
     log.check_key()
     signer(trust.fresh_keys().current)
+    return empty
 
 
 def rotate(*, actor: str) -> Verifier:

@@ -49,7 +49,11 @@ def test_a_setting_that_cannot_work_stops_the_start(site, name, value, message):
 def test_a_home_is_made_on_first_use_and_is_private(empty_site):
     if empty_site.postgres:
         empty_site.migrate()
-    key = empty_site.sayso("ledger", "key").stdout
+    for report in ("ledger verify", "ledger export", "ledger passkeys", "backup -"):
+        assert "There is no ledger in" in empty_site.sayso(*report.split(), ok=False).stderr
+    made = empty_site.sayso("ledger", "key")
+    key = made.stdout
+    assert made.stderr == f"Started a new ledger in {empty_site.home}.\n"
     assert key.count("\n") == 1
     assert empty_site.home.stat().st_mode & 0o777 == 0o700
     assert (empty_site.home / "ledger.key").stat().st_mode & 0o777 == 0o600

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from console.operator import OperatorCommand, note
+from console.operator import OperatorCommand, note, require_ledger
 from ledger import backups
 from sayso.errors import BadInput
 from sayso.text import count
@@ -16,6 +16,10 @@ class Command(OperatorCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", metavar="FILE", help="or - for standard output")
+
+    def prepare(self, options: dict[str, Any]) -> None:
+        require_ledger()
+        super().prepare(options)
 
     def handle(self, *, file: str, **_: Any) -> None:
         size = _stream() if file == "-" else backups.write(Path(file), projections.verify)

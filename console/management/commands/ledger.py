@@ -3,7 +3,7 @@ from argparse import ArgumentParser
 from base64 import b64encode
 from typing import Any
 
-from console.operator import OperatorCommand, note, open_database
+from console.operator import OperatorCommand, note, open_database, require_ledger, start_log
 from ledger import audit, exports, guards, home, passkeys, signing, trust
 from ledger.models import User
 from sayso.errors import BadInput
@@ -28,9 +28,11 @@ class Command(OperatorCommand):
 
     def prepare(self, options: dict[str, Any]) -> None:
         """These are for looking into a damaged ledger too, so damage must not stop them here."""
+        if options["verb"] != "key":
+            require_ledger()
         open_database()
         if home.read(trust.PUBLIC_KEY) is None:
-            signing.start_log()
+            start_log()
 
     def handle(self, *, verb: str, reason: str = "", **_: Any) -> None:
         if verb == "key":
