@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from tests.bench.gates import ms, timed
+from tests.support.site import agent
 
 CALLS = {
     "an edit": ("Edit", {"file_path": "app.py"}),
@@ -36,4 +37,6 @@ def hook(site):
     with site.serve(worker=False) as web:
         env = {"SAYSO_URL": web.url, "SAYSO_TOKEN": site.token}
         seconds = timed(lambda: run("Bash", {"command": "protoc"}, **env))
+        with agent(web.url, site.token) as bot:
+            assert len(bot.get("/gates?state=redeemed").json()) == 15
         yield "a hook that asks, and is allowed by policy", ms(seconds)

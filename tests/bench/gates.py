@@ -30,6 +30,11 @@ def timed(call, times=15):
     return statistics.median(samples)
 
 
+def first_sight(person, address):
+    """The server remembers what it has verified or parsed, so a second look would be quicker."""
+    return timed(lambda: person.http.get(address).raise_for_status(), times=1)
+
+
 def family(process):
     parent = psutil.Process(process.pid)
     return [parent, *parent.children(recursive=True)]
@@ -104,9 +109,13 @@ async def cycle(link):
 
 def start(site):
     yield "sayso --help", ms(timed(lambda: site.sayso("--help")))
-    began = time.perf_counter()
+    times = []
+    for _ in range(5):
+        began = time.perf_counter()
+        with site.serve():
+            times.append(time.perf_counter() - began)
+    yield "sayso serve, to ready", ms(statistics.median(times))
     with site.serve() as web:
-        yield "sayso serve, to ready", ms(time.perf_counter() - began)
         time.sleep(5)
         yield "its memory", megabytes(web)
 
@@ -179,6 +188,7 @@ def crowd(site):
         await asyncio.sleep(10)
         idle = (sum(sum(member.cpu_times()[:2]) for member in family(web)) - before) * 10
         times = await wake_times(new_link(), waiters[:300])
+        assert not any(waiting.done() for _, waiting in waiters[300:])
         return f"{megabytes(web)}, idle CPU {idle:.1f}%, wake p99 {ms(times[296])}"
 
     resource.setrlimit(

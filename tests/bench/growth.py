@@ -2,7 +2,7 @@
 
 Each measurement is a process of its own, under a cap on memory and on CPU time. Memory is the peak
 of what Python allocates; git counts towards time, and runs under the same caps. It exits 1 if a
-cost grows faster than its input, or a cap is hit.
+cost grows faster than its input, a cap is hit, or an input is refused and so is not measured.
 """
 
 import json
@@ -185,7 +185,7 @@ CASES = {
     "graph, nodes side by side": (49, graph),
     "graph, nodes in a chain": (49, lambda n: graph(n, lambda k: needs(k - 1))),
     "graph, nodes that need 20": (49, lambda n: graph(n, lambda k: needs(*range(k - 20, k)))),
-    "graph, nodes under a long goal": (49, lambda n: graph(n, goal="word " * 200 * n)),
+    "graph, nodes under a long goal": (49, lambda n: graph(n, goal="word " * 2000)),
     "graph, wildcards in 2 nodes": (
         20,
         lambda n: graph(2, lambda k: {"writes": [f"{k}/{i}/*.{i}" for i in range(n)]}),
@@ -259,10 +259,10 @@ def main(word=""):
                 slower = large[0] / max(small[0], LEAST_SECONDS)
                 larger = large[1] / max(small[1], LEAST_BYTES)
                 note = f"time ×{slower:.1f}, memory ×{larger:.1f}" + ", refused" * large[2]
-                steep = max(slower, larger) > MOST_GROWTH
+                steep = max(slower, larger) > MOST_GROWTH or large[2]
             faults += steep
             figures = f"{describe(size, small)}  {describe(10 * size, large)}"
-            print(f"{name:32}{figures}  {note}{'  TOO STEEP' * steep}", flush=True)
+            print(f"{name:32}{figures}  {note}{'  FAILS' * steep}", flush=True)
     return int(faults > 0)
 
 

@@ -45,4 +45,5 @@ def _clear_twenty(url):
             page.keyboard.press("a")
             while page.evaluate("times.length") < done:
                 page.wait_for_timeout(200)
+            assert page.get_by_text("You approved").is_visible()
         return page.evaluate("times")

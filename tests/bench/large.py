@@ -1,6 +1,7 @@
 """Pages, filters, receipts and verification, over a long history."""
 
 import json
+import statistics
 import subprocess
 import sys
 import time
@@ -9,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 import psutil
 
 from sayso.merkle import Frontier
-from tests.bench.gates import cycles_a_second, linker, ms, timed
+from tests.bench.gates import cycles_a_second, first_sight, linker, ms, timed
 from tests.support.site import Person
 
 _DAY = f"{datetime.now(UTC) - timedelta(days=300):%Y-%m-%d}"
@@ -45,18 +46,25 @@ def give_history(site, entries):
         site.sql("ANALYZE")
 
 
-def large(site):
+def _after_a_start(site, address):
+    """With the templates and the connection ready, but none of the page's entries verified yet."""
     with site.serve(worker=False) as web:
         person = Person(web.url, "ana")
+        for other in ("/ledger/?before=20", "/ledger/gates/7/receipt/") * 3:
+            first_sight(person, other)
+        first = first_sight(person, address)
+        return first, timed(lambda: person.http.get(address))
 
-        def page(address):
-            return timed(lambda: person.http.get(address).raise_for_status())
 
+def large(site):
+    for address in (*(f"/ledger/?{inquiry}" for inquiry in INQUIRIES), "/ledger/gates/77/receipt/"):
+        rounds = zip(*(_after_a_start(site, address) for _ in range(3)), strict=True)
+        first, again = (ms(statistics.median(times)) for times in rounds)
+        yield address, f"{first} at first sight, then {again}"
+    with site.serve(worker=False) as web:
+        person = Person(web.url, "ana")
         for address in PAGES:
-            yield f"the page {address}", ms(page(address))
-        for inquiry in INQUIRIES:
-            yield f"the inquiry ?{inquiry}", ms(page(f"/ledger/?{inquiry}"))
-        yield "a receipt", ms(page("/ledger/gates/77/receipt/"))
+            yield address, ms(timed(lambda at=address: person.http.get(at).raise_for_status()))
         yield "gate cycles a second, 8 at once", f"{cycles_a_second(linker(site, web)):.0f}"
     if not site.postgres:
         yield from _offline(site)

@@ -7,7 +7,7 @@ from itertools import product
 
 import psutil
 
-from tests.bench.gates import ms, timed
+from tests.bench.gates import first_sight, ms, timed
 from tests.support import graphs, services
 from tests.support.repositories import Repository, write_runner
 from tests.support.site import Person, agent
@@ -29,7 +29,7 @@ def attempt(site):
     for size in (10, 5000):
         files = {f"src/{n % 50}/{n}.py": f"VALUE = {n}\n" * 100 for n in range(size)}
         add_project(site, f"files{size}", files, "date +%N > new.txt")
-    add_project(site, "large", {"a": ""}, "seq 20000 > new.txt")
+    add_project(site, "large", {"a": ""}, "{ date +%N; seq 19999; } > new.txt")
     with site.serve() as web, agent(web.url, site.token) as bot:
 
         def run(project):
@@ -40,8 +40,9 @@ def attempt(site):
         for size in (10, 5000):
             seconds = statistics.median(run(f"files{size}")["observed"]["time"] for _ in range(5))
             yield f"a first attempt with its baseline, {size:,} files", ms(seconds)
-        person, page = Person(web.url, "ana"), run("large")["gates"][0]["url"]
-        yield "the gate page of a 20,000-line diff", ms(timed(lambda: person.http.get(page)))
+        person = Person(web.url, "ana")
+        times = [first_sight(person, run("large")["gates"][0]["url"]) for _ in range(5)]
+        yield "the gate page of a 20,000-line diff", ms(statistics.median(times))
 
 
 def stop(site):
@@ -90,4 +91,7 @@ def graph(site):
             assert waiting[0]["action"]["kind"] == "push"
             person.decide(waiting[0], "reject", reason="Only timing it")
             yield f"a {shape} of {size} trivial nodes, for each node", ms(seconds / size)
-        yield "the run page of 200 nodes", ms(timed(lambda: person.http.get(run["url"])))
+        yield (
+            "the run page of 200 nodes",
+            ms(timed(lambda: person.http.get(run["url"]).raise_for_status())),
+        )
