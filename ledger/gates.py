@@ -181,11 +181,12 @@ def report_outcome(gate: int | str, status: Outcome, detail: str, *, actor: str)
         return story
 
 
-def withdraw(gate: int | str, *, actor: str) -> Story:
+def withdraw(gate: int | str, detail: str = "", *, actor: str) -> Story:
     with stories.moving(gate) as moment:
         story = _owned(moment.story, actor)
         if story.state != "withdrawn":
-            stories.record(moment, "gate.withdrawn", actor)
+            text = {"detail": detail.encode()} if detail else None
+            stories.record(moment, "gate.withdrawn", actor, blobs=text)
         return story
 
 

@@ -30,7 +30,7 @@ from sayso.errors import (
 )
 from sayso.states import OPEN, REDEEMABLE, REFUSED, UNDECIDED
 from sayso.text import visible
-from sayso.wire import ActionRequest, GateView, OutcomeRequest, Precedent
+from sayso.wire import ActionRequest, GateView, OutcomeRequest, Precedent, WithdrawRequest
 
 Reply = TypeVar("Reply")
 Status = Literal["succeeded", "failed"]
@@ -61,11 +61,12 @@ class Gates:
     async def get(self, number: int | str, wait: float = 0) -> GateView:
         return await self._call(GateView, "GET", f"/gates/{int(number)}?wait={wait:.3f}")
 
-    async def withdraw(self, number: int | str) -> GateView:
-        return await self._call(GateView, "POST", f"/gates/{int(number)}/withdraw")
+    async def withdraw(self, number: int | str, detail: str = "") -> GateView:
+        body = WithdrawRequest(detail=_sendable(detail))
+        return await self._call(GateView, "POST", f"/gates/{int(number)}/withdraw", body)
 
     async def report(self, number: int | str, status: Status, detail: str = "") -> GateView:
-        body = OutcomeRequest(status=status, detail=detail.encode(errors="replace").decode())
+        body = OutcomeRequest(status=status, detail=_sendable(detail))
         return await self._call(GateView, "POST", f"/gates/{int(number)}/outcome", body)
 
     async def open(self, request: GateRequest, key: str | None = None) -> GateView:
@@ -127,7 +128,7 @@ class Gates:
             try:
                 await _settled(verify(gate.action))
             except SaysoError as error:
-                raise _not_run(error, await self.withdraw(gate.id)) from None
+                raise _not_run(error, await self.withdraw(gate.id, str(error))) from None
             try:
                 gate = await self.redeem(gate, gate.action)
                 break
@@ -216,6 +217,10 @@ def refusal(gate: GateView) -> Stopped:
         f"Find out, then run `sayso outcome {gate.id} succeeded` or `failed`.",
         gate,
     )
+
+
+def _sendable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 async def _settled(result: object) -> None:

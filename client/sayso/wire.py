@@ -36,6 +36,10 @@ class OutcomeRequest(Strict):
     detail: str | None = None
 
 
+class WithdrawRequest(Strict):
+    detail: str | None = None
+
+
 class CheckView(BaseModel):
     effect: Effect
     rule: str | None

@@ -22,7 +22,14 @@ from sayso.exports import Receipt
 from sayso.schema import shaped
 from sayso.states import UNDECIDED, State
 from sayso.story import Story
-from sayso.wire import ActionRequest, CheckView, GateView, OutcomeRequest, Precedent
+from sayso.wire import (
+    ActionRequest,
+    CheckView,
+    GateView,
+    OutcomeRequest,
+    Precedent,
+    WithdrawRequest,
+)
 
 router = Router(tags=["gates"])
 Key = Annotated[str | None, Header(alias="Idempotency-Key", min_length=1, max_length=500)]
@@ -92,8 +99,11 @@ def report_outcome(request: AgentRequest, gate_id: int, body: OutcomeRequest) ->
 
 
 @router.post("/gates/{int:gate_id}/withdraw", response=returns(GateView))
-def withdraw(request: AgentRequest, gate_id: int) -> HttpResponse:
-    return _show(request, gates.withdraw(_find(request, gate_id), actor=request.auth.actor))
+def withdraw(
+    request: AgentRequest, gate_id: int, body: WithdrawRequest | None = None
+) -> HttpResponse:
+    detail = (body and body.detail) or ""
+    return _show(request, gates.withdraw(_find(request, gate_id), detail, actor=request.auth.actor))
 
 
 @router.get("/gates/{int:gate_id}/receipt", response=returns(Receipt))

@@ -13,6 +13,7 @@ from sayso.hooks import asking, installs
 from sayso.hooks.concerns import SentBack
 from sayso.hooks.hosts import HOSTS
 from tests.support import mock_model
+from tests.support.pages import text
 from tests.support.site import Site
 from tests.workers.test_adapters import shell
 
@@ -134,6 +135,8 @@ def test_a_branch_that_moves_during_the_wait_is_not_pushed(
     console.approve()
     assert "has changed since it was asked about" in refusal(answer.result())
     assert console.states() == [("withdrawn", None)]
+    page = console.server.person.http.get(console.gates()[0]["url"])
+    assert "withdrew it, saying “What it would do has changed" in text(page)
 
 
 def test_a_line_with_two_concerns_needs_both(console, hook, remote, background):

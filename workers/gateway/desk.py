@@ -20,7 +20,7 @@ from sayso.errors import BadInput, NotFound, Refused
 from sayso.schema import explain, field_name
 from sayso.states import UNDECIDED
 from sayso.story import Story
-from sayso.wire import ActionRequest, OutcomeRequest
+from sayso.wire import ActionRequest, OutcomeRequest, WithdrawRequest
 from workers.leases import Lease
 from workers.models import Node
 
@@ -68,7 +68,8 @@ class Desk:
             outcome = _read(OutcomeRequest, body)
             story = gates.report_outcome(gate, outcome.status, outcome.detail or "", actor=actor)
         elif call == "withdraw":
-            story = gates.withdraw(gate, actor=actor)
+            detail = _read(WithdrawRequest, body or b"{}").detail
+            story = gates.withdraw(gate, detail or "", actor=actor)
         else:
             story = _wait(gate, parse_qs(query).get("wait", ["0"])[0], open_)
         return 201 if new else 200, records.of(story).view(

@@ -38,10 +38,10 @@ def ask(call: Call, concerns: list[Concern], host: Host, wait: int) -> list[Gate
         return [finish(gates.spend(gate, [], verify)) for gate in approved]
     except StillPending as error:
         raise SentBack(f"{error} Make the same call again to go on waiting.") from None
-    except NotApproved:
+    except NotApproved as error:
         for gate in opened:
             with suppress(SaysoError):
-                finish(gates.withdraw(gate.id))
+                finish(gates.withdraw(gate.id, str(error)))
         raise
 
 
