@@ -10,7 +10,7 @@ from ledger import agents, assessments, gates, grants, log, policies, records, s
 from ledger.models import User
 from ledger.passkeys import require_signature
 from ledger.remarks import written
-from ledger.reviewers import PRESETS, Reviewer, suits_bulk
+from ledger.reviewers import PRESETS, Reviewer, needs_note, suits_bulk
 from ledger.stories import Moment
 from sayso import canonical
 from sayso.actions import PUSHING_KINDS, Action, GateRequest
@@ -174,6 +174,8 @@ def _check_approval(
         raise BadInput("This is a high-risk action. Write your reason for approving it.")
     if story.terms.risk == "high" and not confirmed:
         raise BadInput("This is a high-risk action. Tick the box to confirm it.")
+    if needs_note(story) and not reason:
+        raise BadInput("Write a note of how this was handled.")
     if not reason and preset not in PRESETS:
         raise BadInput("Write a reason, or choose one of the presets.")
 

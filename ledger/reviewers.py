@@ -75,6 +75,11 @@ class Reviewer:
         return f"This is for the team {self._story.terms.team}, which you are not in."
 
 
+def needs_note(story: Story) -> bool:
+    """No agent does the work, so what a person writes is the only record of it."""
+    return story.ours and story.opened.kind == "human_only"
+
+
 def suits_bulk(kind: str, risk: str) -> bool:
     """A run's question wants an answer of its own."""
     return risk != "high" and kind not in QUESTION_KINDS

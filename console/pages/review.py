@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from console import readings
 from console.pages.run_review import RunReview
-from ledger import gates, policies, records, reviewers, stories
+from ledger import gates, halts, policies, records, reviewers, stories
 from ledger.models import Gate, User
 from ledger.records import Record
 from sayso import matching, sentences
@@ -29,6 +29,7 @@ class Event(NamedTuple):
     decision: DecisionView | None
     sentence: str
     comment: str
+    cause: str
 
 
 class Earlier(NamedTuple):
@@ -81,7 +82,8 @@ class Shown:
                 names = ", ".join(person.removeprefix("user:") for person in dropped)
                 sentence += f", under which {names} no longer counted"
             comment = self.record.text(entry, "comment") if entry.type in REMARKS else ""
-            found.append(Event(entry, self.record.decision_in(entry), sentence, comment))
+            cause = self.record.text(entry, "detail") if entry.type == "gate.withdrawn" else ""
+            found.append(Event(entry, self.record.decision_in(entry), sentence, comment, cause))
         return found
 
     @cached_property
@@ -120,6 +122,8 @@ class Review(Shown):
         self.verb = (self.run and self.run.verb) or f"Approve {self.action.kind}"
         if self.action.kind == "finding":
             self.verb = "Start a run" if self.action.params.get("task") else "Mark handled"
+        self.needs_note = reviewers.needs_note(self.story)
+        self.halted = self.may_decide and halts.current() is not None
         self.may_rework = self.run is not None and self.action.kind in PUSHING_KINDS
 
     @property

@@ -87,6 +87,13 @@ def test_each_row_says_where_its_gate_stands(ben, later):
     ]
 
 
+def test_a_gate_says_so_while_an_approval_would_not_be_acted_on(ben):
+    acts.ask()
+    assert "Nothing that you approve" not in text(ben.get("/"))
+    ben.post("/agents/stop/")
+    assert "Nothing that you approve is done until" in text(ben.get("/"))
+
+
 def test_an_expired_gate_stays_in_the_audit(ben, later):
     gate = acts.ask(expires_in=60)
     later(minutes=2)

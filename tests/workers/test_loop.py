@@ -1,5 +1,6 @@
 import pytest
 
+from sayso.errors import BadInput
 from tests.support import acts
 from tests.support.repositories import PASS_ALL, write_runner
 from workers import changes
@@ -229,6 +230,8 @@ def test_a_script_that_meets_a_missing_command_has_started(job):
 def test_a_security_issue_starts_no_agent(job):
     run = job(EDIT, issue="label: bug, security\ntitle: A leak\n\nProof: `true` exits 0").run()
     assert (run.waits_at, run.verdicts) == ("human_only", [])
+    with pytest.raises(BadInput, match="how this was handled"):
+        run.approve()
     assert (run.approve(reason="Rotated the key").state, run.verdicts) == ("done", [])
 
 
