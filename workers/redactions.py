@@ -28,7 +28,7 @@ def on_redacting(digest: str, entries: list[Entry], **_: Any) -> None:
 def era() -> int | None:
     """What is remembered by digest is remembered under this too, so that a redaction ends it."""
     latest = log.latest("blob.redacted")
-    return latest and latest.index
+    return latest.index if latest else None
 
 
 def read(digest: str) -> bytes | None:

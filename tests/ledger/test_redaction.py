@@ -11,8 +11,9 @@ from sayso.actions import Action, Brief
 from sayso.errors import BadInput, Forbidden, Refused
 from tests.support import acts, files
 from tests.support.pages import text
-from workers import snapshots
+from workers import runs, snapshots
 from workers.history import History
+from workers.models import Run
 
 pytestmark = pytest.mark.usefixtures("verified")
 SECRET = "hunter2hunter2"
@@ -113,5 +114,5 @@ def test_a_page_that_was_being_read_during_a_redaction_does_not_bring_it_back(jo
     with snapshots.reading(), ThreadPoolExecutor() as elsewhere:
         log.size()
         elsewhere.submit(meanwhile).result()
-        assert SECRET in History(run).graph.goal
+        assert SECRET in runs.graph_of(Run.objects.get(pk=run)).goal
     assert SECRET not in text(ana.get(f"/runs/{run}/"))
