@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="bind the approval to this file's contents; may be repeated",
+        help="bind the approval to this file's digest, which is all that is sent; may be repeated",
     )
     parser.add_argument("--summary", help="one line for the queue; default: the command")
     parser.add_argument("--reason", help="your case for it")

@@ -61,7 +61,8 @@ def _choose_port(wanted: int | None) -> int:
 
 def _greet(url: str, seeded: demo.Seeded) -> None:
     demo.ask_for_refund(url, seeded.support_token)
-    link = f"{url}/enter/{seeded.link}/"
+    # Passkeys work at the name, and not at the number.
+    link = f"{url.replace(_HOST, 'localhost')}/enter/{seeded.link}/"
     lines = [
         f"Sign in with this one-time link: {link}",
         "",
