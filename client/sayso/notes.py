@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Self
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+# libsodium checks a signature in half of OpenSSL's time, and checking is most of an audit.
+from nacl.exceptions import BadSignatureError
+from nacl.signing import SigningKey, VerifyKey
 
 from sayso.errors import BadInput, LedgerBroken
 
@@ -28,10 +29,10 @@ def _read_key(text: str) -> tuple[str, str, bytes]:
 class Verifier:
     """The public half of a ledger's key. `str()` gives its verifier key."""
 
-    def __init__(self, name: str, key: Ed25519PublicKey) -> None:
+    def __init__(self, name: str, key: VerifyKey) -> None:
         self.name = name
         self._key = key
-        raw = _ED25519 + key.public_bytes_raw()
+        raw = _ED25519 + bytes(key)
         self.id = sha256(name.encode() + b"\n" + raw).digest()[:4]
         self._text = f"{name}+{self.id.hex()}+{b64encode(raw).decode()}"
 
@@ -39,7 +40,7 @@ class Verifier:
     def parse(cls, text: str) -> Self:
         try:
             name, key_id, raw = _read_key(text)
-            verifier = cls(name, Ed25519PublicKey.from_public_bytes(raw))
+            verifier = cls(name, VerifyKey(raw))
             if verifier.id.hex() == key_id:
                 return verifier
         except ValueError:
@@ -53,8 +54,8 @@ class Verifier:
         """Whether `signature`, which is base64(key id, signature), is this key's."""
         try:
             raw = b64decode(signature, validate=True)
-            self._key.verify(raw[4:], message)
-        except (ValueError, InvalidSignature):
+            self._key.verify(message, raw[4:])
+        except (ValueError, BadSignatureError):
             return False
         return raw[:4] == self.id
 
@@ -62,25 +63,25 @@ class Verifier:
 class Signer:
     """The private half of a ledger's key."""
 
-    def __init__(self, name: str, key: Ed25519PrivateKey) -> None:
+    def __init__(self, name: str, key: SigningKey) -> None:
         self._key = key
-        self.verifier = Verifier(name, key.public_key())
+        self.verifier = Verifier(name, key.verify_key)
 
     @classmethod
     def generate(cls, name: str) -> Self:
-        return cls(name, Ed25519PrivateKey.generate())
+        return cls(name, SigningKey.generate())
 
     @classmethod
     def parse(cls, text: str) -> Self:
         name, _, seed = _read_key(text.removeprefix(_PRIVATE))
-        return cls(name, Ed25519PrivateKey.from_private_bytes(seed))
+        return cls(name, SigningKey(seed))
 
     def export(self) -> str:
-        seed = b64encode(_ED25519 + self._key.private_bytes_raw()).decode()
+        seed = b64encode(_ED25519 + bytes(self._key)).decode()
         return f"{_PRIVATE}{self.verifier.name}+{self.verifier.id.hex()}+{seed}"
 
     def sign(self, message: bytes) -> str:
-        return b64encode(self.verifier.id + self._key.sign(message)).decode()
+        return b64encode(self.verifier.id + self._key.sign(message).signature).decode()
 
 
 @dataclass(frozen=True)

@@ -147,7 +147,7 @@ def test_importing_the_package_loads_no_library():
 
 
 def test_asking_loads_nothing_that_only_runs_or_policy_need():
-    unwanted = {"asyncio", "cryptography", "pathspec", "yaml", "sayso.policy", "sayso.run_wire"}
+    unwanted = {"asyncio", "nacl", "pathspec", "yaml", "sayso.policy", "sayso.run_wire"}
     code = f"import sayso.hooks.asking, sayso.functions, sys; print({unwanted} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
