@@ -54,10 +54,10 @@ def describe(rows: Sequence[Entry]) -> list[dict[str, Any]]:
     described = [_read(row) for row in rows]
     reasons = blobs.get_many({item["reason"] for item in described if item.get("reason")})
     named = Gate.objects.filter(pk__in={row.gate for row in rows if row.gate.isdecimal()})
-    summaries = {str(pk): summary for pk, summary in named.values_list("pk", "summary")}
+    gates = {str(gate["pk"]): gate for gate in named.values("pk", "summary", "amended")}
     for item in described:
         item["reason"] = shorten(readable(reasons.get(item.get("reason", ""), b"")), 300)
-        item["summary"] = summaries.get(item["row"].gate)
+        item["gate"] = gates.get(item["row"].gate)
     return described
 
 

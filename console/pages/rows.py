@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.safestring import SafeString
 
 from console.markup import exact, filled
-from console.templatetags.display import kind_tag, tag, when
+from console.templatetags.display import kind_tag, outdated, tag, when
 from ledger.models import Gate
 from sayso import durations
 from sayso.actions import PUSHING_KINDS
@@ -24,8 +24,8 @@ _COLUMNS = (
 _BAD_NEWS = ("red main", "source failed", "paused")
 _ROW = """<a class="row" data-gate="{0}" href="/gates/{0}/{1}" hx-boost="true"{2}>
   <span class="line">{3} {4} {5}</span>
-  <b>{6}</b>
-  <span class="line dim"><span>{7}</span> {8}</span>
+  <b>{6}</b>{7}
+  <span class="line dim"><span>{8}</span> {9}</span>
 </a>"""
 
 
@@ -49,6 +49,7 @@ def _row(gate: Any, current: bool, query: str) -> SafeString:
         _standing(gate),
         _time(gate),
         exact(shorten(gate.summary, 120)),
+        outdated() if gate.amended else "",
         exact(gate.context if ours else f"{asker} · {shorten(gate.target, 60)}"),
         _holder(gate),
     )
@@ -66,8 +67,6 @@ def _standing(gate: Any) -> SafeString:
         return _span("bad", "quorum cannot be met")
     if gate.approvals_needed > 1:
         return _span("dim", f"{gate.approvals} of {gate.approvals_needed} approvals")
-    if gate.amended:
-        return _span("dim", "amended")
     if gate.kind in PUSHING_KINDS:
         return _span("ok", gate.note)
     return _span("bad" if gate.kind == "escalation" or gate.note in _BAD_NEWS else "dim", gate.note)

@@ -88,6 +88,12 @@ def kind_tag(kind: str, risk: str, ours: bool) -> SafeString:
     )
 
 
+@register.simple_tag
+def outdated() -> SafeString:
+    """Stands by the summary of an amended gate, which describes the action as it was."""
+    return SafeString('<span class="tag mid outdated">written before a person amended it</span>')
+
+
 @register.filter
 def grouped(digest: str) -> SafeString:
     """Spaced by the stylesheet, so that a copy of it is exact."""

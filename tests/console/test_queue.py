@@ -75,7 +75,7 @@ def test_each_row_says_where_its_gate_stands(ben, later):
     acts.ask(Action(kind="delete", target="all"), expires_in=600)
     mail = "Send a note bot · mail/ops"
     assert rows(ben, "/?view=team") == [
-        f"send amended just now {mail}",
+        "send just now Send a note written before a person amended it bot · mail/ops",
         "deploy 1 of 2 approvals just now <b>{0}</b> bot · <i> U+202E ops",
         "delete quorum cannot be met 10 min left Send a note bot · all",
     ]

@@ -1,0 +1,22 @@
+"""The pages say what happened, in the words that the person met."""
+
+import pytest
+
+from sayso.actions import Action
+from tests.support import acts
+from tests.support.pages import text
+
+OUTDATED = "written before a person amended it"
+REFUND = Action(kind="note", target="orders/1", params={"amount": "1240"})
+
+
+@pytest.mark.parametrize(("approvals", "view"), [(1, "decided"), (2, "team")])
+def test_a_summary_from_before_an_amendment_is_marked_wherever_it_shows(ben, approvals, view):
+    acts.rule(f"effect: ask, approvals: {approvals}, risk: routine", kind="note")
+    gate = acts.amend(acts.ask(REFUND, summary="Pay 1240", editable=["amount"]), {"amount": "620"})
+    assert OUTDATED in text(ben.get("/gates/routine/"))
+    acts.decide(gate)
+    for page in (f"/?view={view}", "/ledger/", "/ledger/entries/?type=gate.opened"):
+        assert text(ben.get(page)).count(f"Pay 1240{OUTDATED}") == 1
+    assert "before the amendment" in text(ben.get(f"/ledger/gates/{gate}/"))
+    assert "before the amendment" not in text(ben.get("/ledger/gates/1/"))
