@@ -26,15 +26,13 @@ Rows = list[tuple[str, SafeString]]
 
 def read(action: Action) -> Reading:
     params = dict(action.params)
-    rows: Rows = []
-    if "argv" in params or "command" in params:
-        rows = _command(params)
-    elif action.kind in ("payment", "refund", "transfer"):
-        rows = _payment(params)
+    rows = _command(params) if "argv" in params or "command" in params else []
+    if action.kind in ("payment", "refund", "transfer"):
+        rows += _payment(params)
     elif action.kind in _MESSAGES:
-        rows = _message(params)
+        rows += _message(params)
     elif action.kind in ("push", "commit", "merge"):
-        rows = _take(params, _code, Commit="commit", Branch="branch", Remote="remote")
+        rows += _push(params)
     target = [("Target", _code(action.target))]
     kind = [("Kind", _code(action.kind))]
     return Reading([*rows, *target] if rows else [*kind, *target], list(params.items()))
@@ -72,6 +70,11 @@ def _command(params: dict[str, Any]) -> Rows:
         each = ((_code(path), literal(digest)) for path, digest in params.pop("files").items())
         rows.append(("Files", format_html_join("", '<p>{} <code class="dim">{}</code></p>', each)))
     return rows
+
+
+def _push(params: dict[str, Any]) -> Rows:
+    rows = _take(params, _code, Commit="commit", Tags="tags", Branch="branch", Ref="ref")
+    return rows + _take(params, _code, Remote="remote", Force="force")
 
 
 def _payment(params: dict[str, Any]) -> Rows:

@@ -105,7 +105,7 @@ def test_an_expired_gate_stays_in_the_audit(ben, later):
         ("payment", {"amount": "1,240", "currency": "EUR"}, "Amount1,240CurrencyEURTargetx"),
         ("send", {"to": ["a", "b"], "bcc": "c", "body": "Hi"}, "ToabBcccBodyHiTargetx"),
         ("read", {"argv": ["rm", "a b"], "cwd": "/"}, "Runrm 'a b'In/Targetx"),
-        ("push", {"commit": "abc", "force": True}, "CommitabcTargetx Also (1)forcetrue"),
+        ("push", {"commit": "abc", "atomic": True}, "CommitabcTargetx Also (1)atomictrue"),
         ("odd", {"amount": 5}, "KindoddTargetx Params (1)amount5"),
     ],
 )

@@ -20,3 +20,12 @@ def test_a_summary_from_before_an_amendment_is_marked_wherever_it_shows(ben, app
         assert text(ben.get(page)).count(f"Pay 1240{OUTDATED}") == 1
     assert "before the amendment" in text(ben.get(f"/ledger/gates/{gate}/"))
     assert "before the amendment" not in text(ben.get("/ledger/gates/1/"))
+
+
+def test_a_hooks_push_is_laid_out_as_a_push_and_stays_a_claim(ben):
+    pushed = {"commit": "abc", "ref": "refs/heads/x", "remote": "../o.git", "force": False}
+    params = {"command": "git push", "cwd": "/shop", **pushed}
+    page = text(ben.get(f"/gates/{acts.ask(Action(kind='push', target='shop:x', params=params))}/"))
+    assert "Commandgit pushIn/shopCommitabcRefrefs/heads/xRemote../o.gitForcefalseTarget" in page
+    assert "Sayso has not seen the commits" in page
+    assert "Also" not in page
