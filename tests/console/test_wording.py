@@ -29,3 +29,10 @@ def test_a_hooks_push_is_laid_out_as_a_push_and_stays_a_claim(ben):
     assert "Commandgit pushIn/shopCommitabcRefrefs/heads/xRemote../o.gitForcefalseTarget" in page
     assert "Sayso has not seen the commits" in page
     assert "Also" not in page
+
+
+def test_an_entry_says_whose_signature_it_has(ben):
+    entry = acts.decide(acts.ask()).last_move.index
+    for page in ("/ledger/entries/?type=gate.decided", f"/ledger/{entry}/"):
+        assert "signed by the server" in (said := text(ben.get(page)))
+        assert "with a passkey" not in said
