@@ -1,5 +1,9 @@
 """How each entry about projects and runs reads, after its actor. Braces name its data."""
 
+from sayso import sentences
+from sayso.entries import Entry
+from sayso.graphs import MAIN
+
 SENTENCES = {
     "project.added": "added the project {project}",
     "run.submitted": "submitted a run, routed to {route}",
@@ -38,3 +42,12 @@ SENTENCES = {
     "schedule.started": "started a schedule's work",
     "schedule.counted": "counted a schedule's failures in a row: {failures}",
 }
+_ALL = sentences.SENTENCES | SENTENCES
+# A single task's one node is named `main`, which by itself would read as the branch.
+_OF_MAIN = {type: words.replace("{node}", "the main task") for type, words in _ALL.items()}
+
+
+def sentence(entry: Entry) -> str:
+    """For an entry of any type."""
+    among = _OF_MAIN if entry.data.get("node") == MAIN else _ALL
+    return sentences.sentence(entry, among).replace("check 0", "the change")

@@ -14,15 +14,12 @@ from console.accounts import signed_in
 from console.pages import paging
 from ledger import audit, blobs, checkpoints, log, reviewers, trust
 from ledger.models import Entry, Gate
-from sayso import sentences
 from sayso.errors import Forbidden, LedgerBroken, NotFound
 from sayso.text import readable, shorten
-from workers import projections
-from workers import sentences as run_sentences
+from workers import projections, sentences
 
 _WAIT = 25
 _SHOWN = 20_000
-_SENTENCES = sentences.SENTENCES | run_sentences.SENTENCES
 
 
 def frame(tab: str) -> dict[str, Any]:
@@ -45,7 +42,7 @@ def _read(row: Entry) -> dict[str, Any]:
     except LedgerBroken as error:
         trust.raise_alarm(error)
         return {"row": row, "damage": str(error)}
-    sentence = sentences.sentence(entry, _SENTENCES).replace("check 0", "the change")
+    sentence = sentences.sentence(entry)
     said = next((entry.blobs[n] for n in ("reason", "comment", "detail") if n in entry.blobs), None)
     return {"row": row, "entry": entry, "sentence": sentence, "reason": said}
 

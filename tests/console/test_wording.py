@@ -36,3 +36,12 @@ def test_an_entry_says_whose_signature_it_has(ben):
     for page in ("/ledger/entries/?type=gate.decided", f"/ledger/{entry}/"):
         assert "signed by the server" in (said := text(ben.get(page)))
         assert "with a passkey" not in said
+
+
+@pytest.mark.sqlite
+def test_a_single_tasks_timeline_does_not_read_as_the_branch(job, ben):
+    job("echo x >> app.py").run()
+    page = text(ben.get("/ledger/gates/1/"))
+    assert "started attempt 1 of the main task" in page
+    assert "marked the main task passed" in page
+    assert "of main" not in page
