@@ -23,6 +23,7 @@ from sayso.sentences import actor_name
 from workers.models import Run
 
 register = template.Library()
+_FILES_LISTED = 20
 _TONES = {
     "ok": "approved allowed redeemed succeeded done passed pass approve active delivered",
     "bad": "rejected denied failed fail capped stopped reject revoked revoke",
@@ -156,6 +157,12 @@ def gist(evidence: str) -> str:
 @register.inclusion_tag("parts/diff.html")
 def diff(digest: str, empty: str = "") -> dict[str, Any]:
     return {"digest": digest, "empty": empty, "parts": diffs.parts(diffs.files(digest))}
+
+
+@register.inclusion_tag("parts/diff_sizes.html")
+def diff_sizes(digest: str) -> dict[str, Any]:
+    files = diffs.files(digest)
+    return {"files": files[:_FILES_LISTED], "more": len(files[_FILES_LISTED:])}
 
 
 @register.simple_tag(takes_context=True)

@@ -45,3 +45,13 @@ def test_a_single_tasks_timeline_does_not_read_as_the_branch(job, ben):
     assert "started attempt 1 of the main task" in page
     assert "marked the main task passed" in page
     assert "of main" not in page
+
+
+@pytest.mark.sqlite
+def test_bulk_review_shows_the_size_of_a_runs_change(job, ben):
+    run = job("seq 3 > '<a>'; for n in $(seq 21); do echo x > f$n; done").run()
+    acts.ask(run.gate.action, metadata=run.gate.facts.model_dump())
+    page = text(ben.get("/gates/routine/"))
+    assert "Changes<a>new file+3−0" in page
+    assert "And 2 more files Read the diff at gate 1" in page
+    assert page.count("Read the diff") == 1
