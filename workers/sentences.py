@@ -15,7 +15,7 @@ SENTENCES = {
     "run.amended": "took up a new rubric",
     "run.recounted": "started its count of rounds again",
     "run.stopped": "stopped the run",
-    "run.compared": "compared its work with what gate {with} refused",
+    "run.compared": "compared its work with that of gate {with}",
     "rubric.proposed": "proposed a new rubric",
     "contract.frozen": "froze the contract of {node}",
     "node.finished": "marked {node} {outcome}",
@@ -49,5 +49,7 @@ _OF_MAIN = {type: words.replace("{node}", "the main task") for type, words in _A
 
 def sentence(entry: Entry) -> str:
     """For an entry of any type."""
+    if entry.type == "gate.decided" and entry.data.get("rework"):
+        return "sent it back"
     among = _OF_MAIN if entry.data.get("node") == MAIN else _ALL
     return sentences.sentence(entry, among).replace("check 0", "the change")

@@ -20,6 +20,7 @@ from ledger.reviewers import PRESETS
 from sayso import canonical, durations
 from sayso.errors import BadInput
 from sayso.passkeys import Assertion
+from sayso.story import Story
 
 _PAST = {"approve": "approved", "reject": "rejected", "defer": "deferred", "rework": "sent back"}
 _LONGEST_LOOK = 3_600_000
@@ -78,7 +79,20 @@ def decide(gate_id: int, user: User, posted: QueryDict) -> Done:
         milliseconds=spent and min(spent, _LONGEST_LOOK),
         assertion=ceremonies.assertion(user, posted),
     )
-    return Done(story, _PAST[choice], onward=True)
+    return Done(story, _past(story, choice), onward=True)
+
+
+def _past(story: Story, choice: str) -> str:
+    """In the words of the button. Short of the quorum, an approval has set nothing off."""
+    finding = story.ours and story.opened.kind == "finding"
+    if finding and choice == "reject":
+        return "dismissed"
+    if not (story.ours and choice == "approve" and story.state == "approved"):
+        return _PAST[choice]
+    action = records.of(story).action
+    if finding:
+        return "started a run from {}" if action.params.get("task") else "marked {} handled"
+    return run_review.words(action)[1]
 
 
 @move

@@ -20,9 +20,15 @@ from sayso.story import Story
 class Done(NamedTuple):
     story: Story
     verb: str = ""
-    """With one, the person is told what they did."""
+    """With one, the person is told what they did. The gate is named at `{}`, or else after it."""
     onward: bool = False
     """Whether the next gate is shown, and not this one."""
+
+    @property
+    def words(self) -> tuple[str, str]:
+        """Those before the gate's name, and those after."""
+        before, _, after = self.verb.partition(" {}")
+        return before, after
 
 
 def move(

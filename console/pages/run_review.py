@@ -9,6 +9,7 @@ from console.drawings import Drawing
 from ledger import blobs, policies, records
 from ledger.records import Record
 from sayso import outlines
+from sayso.actions import Action
 from sayso.contracts import Check
 from sayso.errors import BadInput
 from sayso.findings import Scorecard
@@ -21,17 +22,27 @@ from workers import repairs, results, runs
 from workers.history import History, Tried
 from workers.models import Run
 
-_VERBS = {
-    "plan": "Start this plan",
-    "conflict": "Settle it",
-    "human_only": "Mark handled",
-    "scope": "Start the run",
-    "access": "Allow this host",
-    "pull_request": "Open the pull request",
-    "github.comment": "Post the comment",
-    "github.label": "Add the labels",
-    "github.close": "Close the issue",
+# What an approval's button says, and what the person is then told that they did to the gate.
+_WORDS = {
+    "plan": ("Start this plan", "started the plan of {}"),
+    "rubric": ("Change the rubric", "changed the rubric at {}"),
+    "round": ("Approve one more round", "approved one more round at {}"),
+    "escalation": ("Ask for it again", "approved {}, to ask for it again"),
+    "conflict": ("Settle it", "settled {}"),
+    "human_only": ("Mark handled", "marked {} handled"),
+    "scope": ("Start the run", "started the run of {}"),
+    "access": ("Allow this host", "allowed the host of {}"),
+    "pull_request": ("Open the pull request", "approved {}, to open the pull request"),
+    "github.comment": ("Post the comment", "approved {}, to post the comment"),
+    "github.label": ("Add the labels", "approved {}, to add the labels"),
+    "github.close": ("Close the issue", "approved {}, to close the issue"),
 }
+
+
+def words(action: Action) -> tuple[str | None, str]:
+    kind = "rubric" if "replaces" in action.params else action.kind
+    kind = "round" if kind == "escalation" and "node" in action.params else kind
+    return _WORDS.get(kind, (None, "approved"))
 
 
 class RunReview:
@@ -76,10 +87,12 @@ class RunReview:
     @property
     def verb(self) -> str | None:
         """The button names its consequence."""
-        kind, params = self._action.kind, self._action.params
-        if kind == "escalation":
-            return "Approve one more round" if "node" in params else "Ask for it again"
-        return "Change the rubric" if "replaces" in params else _VERBS.get(kind)
+        return words(self._action)[0]
+
+    @property
+    def refused(self) -> Record:
+        """The earlier gate whose change this one is compared with."""
+        return records.of_ids([self.details["since"]["gate"]])[0]
 
     @property
     def graph_limits(self) -> str:

@@ -14,12 +14,14 @@ from django.utils.safestring import SafeString
 from console import diffs, markup
 from console.highlighting import highlighted
 from ledger import checkpoints, halts, reviewers, trust
+from ledger.records import Record
 from sayso import durations
 from sayso import text as plain
 from sayso.actions import QUESTION_KINDS
 from sayso.errors import LedgerBroken
 from sayso.limits import Amounts
 from sayso.sentences import actor_name
+from sayso.wire import DecisionView
 from workers.models import Run
 
 register = template.Library()
@@ -30,6 +32,7 @@ _TONES = {
     "mid": "pending deferred paused waiting unknown defer amend",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+_TONE_OF |= {"send back": "mid", "sent back": "mid"}
 
 
 for _filter in (markup.exact, markup.prose, markup.ticks, markup.literal):
@@ -79,6 +82,17 @@ def run_of(origin: str | None) -> int | None:
 @register.filter
 def tag(word: str) -> SafeString:
     return markup.filled('<span class="tag {}">{}</span>', _TONE_OF.get(word, ""), word)
+
+
+@register.filter
+def state(record: Record) -> str:
+    """A gate that was sent back is stored as rejected, though its run goes on."""
+    return "sent back" if record.rework else record.story.state
+
+
+@register.filter
+def choice(record: Record, decision: DecisionView) -> str:
+    return "send back" if record.rework and decision.decision == "reject" else decision.decision
 
 
 @register.simple_tag

@@ -240,6 +240,6 @@ def test_a_push_is_sent_back_and_returns_with_what_changed(job, ben):
     assert "You sent back gate 1" in text(decide(ben, 1, "rework", HTMX, reason="Make it 2"))
     page = text(ben.get(f"/gates/{run.run().gate.story.gate}/"))
     assert re.search(
-        "What changed since gate 1 was refused.*-x = 1.*\\+x = 2.*The whole change", page
+        "What changed since gate 1 was sent back.*-x = 1.*\\+x = 2.*The whole change", page
     )
     assert records.of(stories.load(1)).rework

@@ -4,7 +4,7 @@ import pytest
 
 from sayso.actions import Action
 from tests.support import acts
-from tests.support.pages import text
+from tests.support.pages import HTMX, decide, text
 
 OUTDATED = "written before a person amended it"
 REFUND = Action(kind="note", target="orders/1", params={"amount": "1240"})
@@ -55,3 +55,25 @@ def test_bulk_review_shows_the_size_of_a_runs_change(job, ben):
     assert "Changes<a>new file+3−0" in page
     assert "And 2 more files Read the diff at gate 1" in page
     assert page.count("Read the diff") == 1
+
+
+@pytest.mark.sqlite
+def test_sending_back_is_not_shown_as_a_final_rejection(job, ben):
+    run = job('echo "x = $SAYSO_ATTEMPT" > app.py').run()
+    run.reject("Say more", rework=True)
+    assert "Sent back before" in text(ben.get("/gates/2/"))
+    assert "send backben: “Say more”" in text(ben.get("/gates/1/"))
+    assert "ben sent it back: “Say more”" in text(ben.get("/ledger/gates/1/"))
+    run.reject("Never")
+    page = text(ben.get("/ledger/"))
+    assert "send back ben “Say more” sent back" in page
+    assert "reject ben “Never” rejected" in page
+    page = text(ben.get(f"/gates/{run.submit().run().gate.story.gate}/"))
+    assert "What changed since gate 2 was rejected" in page
+
+
+@pytest.mark.sqlite
+def test_a_runs_question_is_answered_in_the_words_of_its_button(job, ben):
+    job("true", label="security").run()
+    assert "Mark handled" in text(ben.get("/gates/1/"))
+    assert "You marked gate 1 handled." in text(decide(ben, 1, headers=HTMX))

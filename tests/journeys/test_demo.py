@@ -37,7 +37,7 @@ def test_the_demo(checkout, tmp_path, open_page):
 
         def press(button):
             page.get_by_role("button", name=button).click()
-            expect(page.get_by_text("You approved")).to_be_visible()
+            expect(page.locator(".toast")).to_be_visible()
 
         expect(rows).to_have_count(7)
         review("Round discounts", "attempt 1 of 2")

@@ -59,7 +59,7 @@ def test_a_person_starts_a_plan_settles_a_conflict_and_takes_the_report(
         expect(page.locator(".exactly")).to_contain_text("ask to push to sayso/<run>")
         found = faults(page)
         page.get_by_role("button", name="Start this plan").click()
-        expect(page.get_by_text("You approved")).to_be_visible()
+        expect(page.get_by_text("You started the plan")).to_be_visible()
         page.goto(f"{web.url}/runs/1/?node=a")
         run.run()
         expect(page.locator("#graph .node.waiting")).to_contain_text("grade")
@@ -71,7 +71,7 @@ def test_a_person_starts_a_plan_settles_a_conflict_and_takes_the_report(
         found += faults(page)
         page.get_by_label("<img src=x").check()
         page.get_by_role("button", name="Settle it").click()
-        expect(page.get_by_text("You approved")).to_be_visible()
+        expect(page.get_by_text("You settled")).to_be_visible()
         assert (run.run().waits_at, run.nodes["a"]) == ("push", "passed 1")
         for path in ("/gates/3/", "/runs/1/"):
             page.goto(web.url + path)
