@@ -19,3 +19,19 @@ def test_a_finding_is_answered_in_the_words_of_its_button(shop, repository, sign
     ):
         page = text(decide(ben, gates[title], decision, HTMX, reason="Seen"))
         assert said.format(gates[title]) in page
+
+
+def test_a_risky_commit_says_who_made_it_how_large_it_is_and_how_to_read_it(shop, repository):
+    commit = repository.commit({"billing/tax.py": "A = 1\nB = 2\n", "notes": "x\n"}, "Tax")
+    scan(project := shop())
+    [record] = inbox().values()
+    assert record.facts.details["detail"].splitlines() == [
+        "Author: Sayso",
+        "Size: 2 files changed, 3 insertions(+)",
+        f"To read it: git show {commit}",
+        "",
+        "Risky paths:",
+        "billing/tax.py",
+    ]
+    scan(project)
+    assert [again.story.gate for again in inbox().values()] == [record.story.gate]

@@ -207,7 +207,10 @@ def test_a_merge_of_old_commits_to_risky_paths_is_found(shop, repository):
     repository.git("merge", "--no-ff", "--message=Merge old", "old")
     scan(shop())
     [(title, record)] = inbox().items()
-    assert (title.endswith("Merge old"), record.facts.details["detail"]) == (True, "auth.py")
+    assert title.endswith("Merge old")
+    assert "Size: 1 file changed" in (detail := record.facts.details["detail"])
+    assert "git show --first-parent " in detail
+    assert detail.endswith("Risky paths:\nauth.py")
 
 
 def test_the_inbox_is_copied_to_github_only_by_approval_and_only_when_it_changes(shop, github):

@@ -138,8 +138,14 @@ class Sources:
             if risky := self._terms.risky(changed):
                 title = f"Commit {commit[:7]} touches risky paths: {subject}"
                 doubt = "A person should look at this change."
+                told = log("-1", "-m", "--shortstat", "--format=%an%x00%P", commit)
+                author, parents, size = readable(told).split("\0")
+                # Without this, git shows a merge only where it had conflicts.
+                whole = "--first-parent " * (" " in parents)
+                about = [f"Author: {author}", f"Size: {size.strip()}"]
+                about += [f"To read it: git show {whole}{commit}", "", "Risky paths:", *risky]
                 yield Lead(
-                    "commits", commit, title, "\n".join(risky), doubt=doubt, actionable=False
+                    "commits", commit, title, "\n".join(about), doubt=doubt, actionable=False
                 )
 
     def _branch(self) -> Iterator[Lead]:
