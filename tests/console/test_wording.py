@@ -77,3 +77,11 @@ def test_a_runs_question_is_answered_in_the_words_of_its_button(job, ben):
     job("true", label="security").run()
     assert "Mark handled" in text(ben.get("/gates/1/"))
     assert "You marked gate 1 handled." in text(decide(ben, 1, headers=HTMX))
+
+
+@pytest.mark.sqlite
+def test_only_a_change_that_waits_can_be_tried_first(job, ben):
+    run = job("echo x >> app.py").run()
+    assert "To try it first" in text(ben.get("/gates/1/"))
+    run.approve()
+    assert "To try it first" not in text(ben.get("/gates/1/"))
