@@ -18,7 +18,7 @@ def enter(request: HttpRequest, secret: str) -> HttpResponse:
     except NotFound:
         if request.user.is_authenticated:
             return redirect("queue")
-        raise
+        return render(request, "spent_link.html", status=404)
     name, password = request.POST.get("login", ""), request.POST.get("password", "")
     context = {"invited": link.user, "login": name}
     if request.method == "GET" and not link.direct:

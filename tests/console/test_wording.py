@@ -1,7 +1,9 @@
 """The pages say what happened, in the words that the person met."""
 
 import pytest
+from django.test import Client
 
+from ledger import links, people
 from sayso.actions import Action
 from tests.support import acts
 from tests.support.pages import HTMX, decide, text
@@ -85,3 +87,12 @@ def test_only_a_change_that_waits_can_be_tried_first(job, ben):
     assert "To try it first" in text(ben.get("/gates/1/"))
     run.approve()
     assert "To try it first" not in text(ben.get("/gates/1/"))
+
+
+def test_a_used_link_says_so_and_offers_the_sign_in(site):
+    address = f"/enter/{links.issue(people.find('ben'), direct=True)}/"
+    assert Client().get(address).status_code == 302
+    response = Client().get(address)
+    assert "<h1>This link no longer works" in response.text
+    assert 'href="/accounts/login/">Sign in' in response.text
+    assert "queue" not in text(response, 404)
