@@ -64,9 +64,8 @@ class Shown:
         return self.record.contents[self.story.digest].decode()
 
     @property
-    def metadata(self) -> str:
-        metadata = self.record.claims.metadata
-        return json.dumps(metadata, ensure_ascii=False, indent=2) if metadata else ""
+    def metadata(self) -> list[tuple[str, Any]]:
+        return list((self.record.claims.metadata or {}).items())
 
     @cached_property
     def events(self) -> list[Event]:

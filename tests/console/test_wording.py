@@ -96,3 +96,10 @@ def test_a_used_link_says_so_and_offers_the_sign_in(site):
     assert "<h1>This link no longer works" in response.text
     assert 'href="/accounts/login/">Sign in' in response.text
     assert "queue" not in text(response, 404)
+
+
+def test_metadata_is_laid_out_as_names_and_exact_values(ben):
+    gate = acts.ask(metadata={"hook": "Claude Code", "items": "7", "n": 7, "<b>": "a\u202e"})
+    page = text(ben.get(f"/gates/{gate}/"))
+    for pair in ("hookClaude Code", 'items"7"', "n7", "<b>aU+202E"):
+        assert pair in page
