@@ -29,7 +29,7 @@ def test_a_hooks_push_is_laid_out_as_a_push_and_stays_a_claim(ben):
     params = {"command": "git push", "cwd": "/shop", **pushed}
     page = text(ben.get(f"/gates/{acts.ask(Action(kind='push', target='shop:x', params=params))}/"))
     assert "Commandgit pushIn/shopCommitabcRefrefs/heads/xRemote../o.gitForcefalseTarget" in page
-    assert "Sayso has not seen the commits" in page
+    assert "Sayso has not checked these commits" in page
     assert "Also" not in page
 
 
