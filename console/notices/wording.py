@@ -88,8 +88,9 @@ def notice(entry: Entry, record: Record | None, roster: Roster, server: str) -> 
 def _body(record: Record, server: str) -> str:
     story = record.story
     whose = "Sayso's" if story.ours else f"{inert(actor_name(story.requester), 100)}'s"
+    when = ", before a person amended it" if story.opened.amends else ""
     lines = [
-        f"In {whose} words: “{inert(record.claims.summary, 200)}”",
+        f"In {whose} words{when}: “{inert(record.claims.summary, 200)}”",
         f"Target: {inert(record.action.target, 200)}",
     ]
     if story.state in UNDECIDED:

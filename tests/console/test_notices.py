@@ -225,3 +225,10 @@ def test_a_checkpoint_goes_out_by_webhook_when_it_is_new_and_not_too_often(later
     for _ in range(2):
         later(minutes=11)
         assert sent() == [False, True]
+
+
+def test_a_notice_says_that_a_summary_predates_an_amendment(settings):
+    settings.SAYSO_EMAIL_URL = "smtp://127.0.0.1:1"
+    acts.amend(acts.ask(editable=["subject"]), {"subject": "Hi"})
+    outbox.fill(SERVER)
+    assert "words, before a person amended it: “Send a note”" in Delivery.objects.last().body
