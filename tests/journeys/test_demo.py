@@ -35,9 +35,9 @@ def test_the_demo(checkout, tmp_path, open_page):
             rows.filter(has_text=title).filter(has_text=kind).click()
             expect(page.get_by_role("heading", level=1)).to_contain_text(title)
 
-        def press(button):
+        def press(button, said="You approved"):
             page.get_by_role("button", name=button).click()
-            expect(page.locator(".toast")).to_be_visible()
+            expect(page.get_by_text(said)).to_be_visible()
 
         expect(rows).to_have_count(7)
         review("Round discounts", "attempt 1 of 2")
@@ -56,11 +56,11 @@ def test_the_demo(checkout, tmp_path, open_page):
         review("Retry uploads", "attempt 3 of 4")
 
         review("Make the price list", "scope")
-        press("Start the run")
+        press("Start the run", "You started the run")
         review("Make the price list", "2 of 2 checks")
 
         review("Get ready for the sale", "plan")
-        press("Start this plan")
+        press("Start this plan", "You started the plan")
         review("Get ready for the sale", "10 of 10 criteria")
         expect(page.get_by_text("Attempt 1 failed check 1")).to_be_visible()
         page.get_by_role("link", name="run 6", exact=True).click()
