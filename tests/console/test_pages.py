@@ -173,7 +173,7 @@ def test_a_diff_shows_every_kind_of_change_and_loads_in_parts(job, ben):
         "README.mddeleted file+0−1",
         "app.pymade executable+2−1",
         "+-- yU+000Ddiff --git a/z b/z",
-        "b b.binnew file+0−0 Git takes this file for binary",
+        "b b.binnew filebinary+0−0 Git takes this file for binary",
         "linknew link",
     ):
         assert shown in text(page)
