@@ -14,21 +14,25 @@ from django.utils.safestring import SafeString
 from console import diffs, markup
 from console.highlighting import highlighted
 from ledger import checkpoints, halts, reviewers, trust
+from ledger.records import Record
 from sayso import durations
 from sayso import text as plain
 from sayso.actions import QUESTION_KINDS
 from sayso.errors import LedgerBroken
 from sayso.limits import Amounts
 from sayso.sentences import actor_name
+from sayso.wire import DecisionView
 from workers.models import Run
 
 register = template.Library()
+_FILES_LISTED = 20
 _TONES = {
     "ok": "approved allowed redeemed succeeded done passed pass approve active delivered",
     "bad": "rejected denied failed fail capped stopped reject revoked revoke",
     "mid": "pending deferred paused waiting unknown defer amend",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+_TONE_OF |= {"send back": "mid", "sent back": "mid"}
 
 
 for _filter in (markup.exact, markup.prose, markup.ticks, markup.literal):
@@ -80,12 +84,29 @@ def tag(word: str) -> SafeString:
     return markup.filled('<span class="tag {}">{}</span>', _TONE_OF.get(word, ""), word)
 
 
+@register.filter
+def state(record: Record) -> str:
+    """A gate that was sent back is stored as rejected, though its run goes on."""
+    return "sent back" if record.rework else record.story.state
+
+
+@register.filter
+def choice(record: Record, decision: DecisionView) -> str:
+    return "send back" if record.rework and decision.decision == "reject" else decision.decision
+
+
 @register.simple_tag
 def kind_tag(kind: str, risk: str, ours: bool) -> SafeString:
     tone = "high" if risk == "high" else "" if ours and kind in QUESTION_KINDS else "mid"
     return markup.filled(
         '<span class="tag {}">{}</span>', tone, kind.replace("_", " ") if ours else kind
     )
+
+
+@register.simple_tag
+def outdated() -> SafeString:
+    """Stands by the summary of an amended gate, which describes the action as it was."""
+    return SafeString('<span class="tag mid outdated">written before a person amended it</span>')
 
 
 @register.filter
@@ -150,6 +171,12 @@ def gist(evidence: str) -> str:
 @register.inclusion_tag("parts/diff.html")
 def diff(digest: str, empty: str = "") -> dict[str, Any]:
     return {"digest": digest, "empty": empty, "parts": diffs.parts(diffs.files(digest))}
+
+
+@register.inclusion_tag("parts/diff_sizes.html")
+def diff_sizes(digest: str) -> dict[str, Any]:
+    files = diffs.files(digest)
+    return {"files": files[:_FILES_LISTED], "more": len(files[_FILES_LISTED:])}
 
 
 @register.simple_tag(takes_context=True)

@@ -75,7 +75,7 @@ def test_each_row_says_where_its_gate_stands(ben, later):
     acts.ask(Action(kind="delete", target="all"), expires_in=600)
     mail = "Send a note bot · mail/ops"
     assert rows(ben, "/?view=team") == [
-        f"send amended just now {mail}",
+        "send just now Send a note written before a person amended it bot · mail/ops",
         "deploy 1 of 2 approvals just now <b>{0}</b> bot · <i> U+202E ops",
         "delete quorum cannot be met 10 min left Send a note bot · all",
     ]
@@ -112,7 +112,7 @@ def test_an_expired_gate_stays_in_the_audit(ben, later):
         ("payment", {"amount": "1,240", "currency": "EUR"}, "Amount1,240CurrencyEURTargetx"),
         ("send", {"to": ["a", "b"], "bcc": "c", "body": "Hi"}, "ToabBcccBodyHiTargetx"),
         ("read", {"argv": ["rm", "a b"], "cwd": "/"}, "Runrm 'a b'In/Targetx"),
-        ("push", {"commit": "abc", "force": True}, "CommitabcTargetx Also (1)forcetrue"),
+        ("push", {"commit": "abc", "atomic": True}, "CommitabcTargetx Also (1)atomictrue"),
         ("odd", {"amount": 5}, "KindoddTargetx Params (1)amount5"),
     ],
 )
@@ -247,6 +247,6 @@ def test_a_push_is_sent_back_and_returns_with_what_changed(job, ben):
     assert "You sent back gate 1" in text(decide(ben, 1, "rework", HTMX, reason="Make it 2"))
     page = text(ben.get(f"/gates/{run.run().gate.story.gate}/"))
     assert re.search(
-        "What changed since gate 1 was refused.*-x = 1.*\\+x = 2.*The whole change", page
+        "What changed since gate 1 was sent back.*-x = 1.*\\+x = 2.*The whole change", page
     )
     assert records.of(stories.load(1)).rework
