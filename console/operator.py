@@ -32,6 +32,7 @@ def main(name: str, arguments: list[str]) -> None:
 class OperatorCommand(BaseCommand):
     """Makes the home and the database ready first, and turns Sayso's errors into plain lines."""
 
+    expects_new_home = False
     requires_system_checks: list[str] = []
     suppressed_base_arguments = {
         *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback"),
@@ -56,7 +57,13 @@ class OperatorCommand(BaseCommand):
 
         open_database()
         guards.check()
-        start_log()
+        self.start_log()
+
+    def start_log(self) -> None:
+        from ledger import home, signing
+
+        if signing.start_log() and not self.expects_new_home:
+            note(f"Started a new ledger in {home.path()}.")
 
 
 def require_ledger() -> None:
@@ -67,13 +74,6 @@ def require_ledger() -> None:
         raise SaysoError(
             f"There is no ledger in {home.path()}. Run this on the server, with its SAYSO_HOME."
         )
-
-
-def start_log() -> None:
-    from ledger import home, signing
-
-    if signing.start_log():
-        note(f"Started a new ledger in {home.path()}.")
 
 
 def open_database() -> None:

@@ -288,6 +288,7 @@ class World:
             **{name: {"project": "shop"} for name in ("turns", "scans")},
             "gates": {"action": {"kind": "note", "target": "new"}, "summary": "Hi"},
             "outcome": {"status": "succeeded"},
+            "withdraw": {"detail": "Not needed"},
             "batches": {"runs": [run]},
             "rubric": {"filename": "r.yaml", "source": "checks: [{run: make}]"},
         }.get(last, {"unused": ""})

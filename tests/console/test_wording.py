@@ -78,7 +78,7 @@ def test_sending_back_is_not_shown_as_a_final_rejection(job, ben):
 def test_a_runs_question_is_answered_in_the_words_of_its_button(job, ben):
     job("true", label="security").run()
     assert "Mark handled" in text(ben.get("/gates/1/"))
-    assert "You marked gate 1 handled." in text(decide(ben, 1, headers=HTMX))
+    assert "You marked gate 1 handled." in text(decide(ben, 1, headers=HTMX, reason="Done"))
 
 
 @pytest.mark.sqlite

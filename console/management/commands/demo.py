@@ -20,6 +20,7 @@ _PREFIX = "sayso-demo-"
 
 class Command(OperatorCommand):
     help = "Try Sayso on example runs, in a throwaway home."
+    expects_new_home = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--port", type=int, help=f"default: {_PORT}, or any that is free")

@@ -3,7 +3,7 @@ from argparse import ArgumentParser
 from base64 import b64encode
 from typing import Any
 
-from console.operator import OperatorCommand, note, open_database, require_ledger, start_log
+from console.operator import OperatorCommand, note, open_database, require_ledger
 from ledger import audit, exports, guards, home, passkeys, signing, trust
 from ledger.models import User
 from sayso.errors import BadInput
@@ -32,7 +32,7 @@ class Command(OperatorCommand):
             require_ledger()
         open_database()
         if home.read(trust.PUBLIC_KEY) is None:
-            start_log()
+            self.start_log()
 
     def handle(self, *, verb: str, reason: str = "", **_: Any) -> None:
         if verb == "key":

@@ -25,6 +25,7 @@ def _address(host: str) -> str:
 
 class Command(OperatorCommand):
     help = "Run the console, the API, a worker and the sweep."
+    expects_new_home = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--port", type=int, default=8000, help="default: 8000")
