@@ -4,13 +4,12 @@ no lexer is given enough text to be slow on."""
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token, _TokenType, is_token_subtype
 
-from console.markup import exact
+from console.markup import exact, filled
 
 _LONGEST = 200
 _LANGUAGES = {
@@ -66,7 +65,7 @@ def highlighted(text: str, path: str) -> SafeString:
     runs[-1][1] = runs[-1][1].removesuffix("\n")
     return mark_safe(
         "".join(
-            format_html('<span class="{}">{}</span>', name, exact(value)) if name else exact(value)
+            filled('<span class="{}">{}</span>', name, exact(value)) if name else exact(value)
             for name, value in runs
         )
     )

@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
-from console.markup import exact, literal
+from console.markup import exact, filled, literal
 from sayso.actions import Action
 
 _AMOUNT = re.compile(r"(-?)([1-9][0-9]{0,30}|0)((?:\.[0-9]+)?)")
@@ -43,7 +43,7 @@ def _take(params: dict[str, Any], show: Callable[[Any], SafeString], **names: st
 
 
 def _code(value: Any) -> SafeString:
-    return format_html('<code class="text">{}</code>', literal(value))
+    return filled('<code class="text">{}</code>', literal(value))
 
 
 def _each(value: Any) -> SafeString:
@@ -53,14 +53,14 @@ def _each(value: Any) -> SafeString:
 
 def _block(value: Any) -> SafeString:
     shown = exact(value) if isinstance(value, str) else literal(value)
-    return format_html('<div class="quoted text">{}</div>', shown)
+    return filled('<div class="quoted text">{}</div>', shown)
 
 
 def _shell(value: Any) -> SafeString:
     if isinstance(value, list) and value and all(isinstance(word, str) for word in value):
         value = shlex.join(value)
     shown = exact(value) if isinstance(value, str) else literal(value)
-    return format_html('<code class="quoted text">{}</code>', shown)
+    return filled('<code class="quoted text">{}</code>', shown)
 
 
 def _command(params: dict[str, Any]) -> Rows:
@@ -87,7 +87,7 @@ def _payment(params: dict[str, Any]) -> Rows:
     groups = format_html_join("", "<i>{}</i>", zip(f"{int(plain[2]):,}".split(",")))
     named = isinstance(currency, str) and re.fullmatch(r"[A-Za-z]{3,5}", currency)
     unit = params.pop("currency") if named else ""
-    money = format_html('<b class="amount">{}{}{} {}</b>', plain[1], groups, plain[3], unit)
+    money = filled('<b class="amount">{}{}{} {}</b>', plain[1], groups, plain[3], unit)
     return [("Pay", money), *_take(params, _code, Currency="currency", To="to")]
 
 
