@@ -84,15 +84,11 @@ def decide(gate_id: int, user: User, posted: QueryDict) -> Done:
 
 def _past(story: Story, choice: str) -> str:
     """In the words of the button. Short of the quorum, an approval has set nothing off."""
-    finding = story.ours and story.opened.kind == "finding"
-    if finding and choice == "reject":
+    if story.ours and story.opened.kind == "finding" and choice == "reject":
         return "dismissed"
     if not (story.ours and choice == "approve" and story.state == "approved"):
         return _PAST[choice]
-    action = records.of(story).action
-    if finding:
-        return "started a run from {}" if action.params.get("task") else "marked {} handled"
-    return run_review.words(action)[1]
+    return run_review.words(records.of(story).action)[1]
 
 
 @move

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from django.utils import timezone
 
 from console import readings
-from console.pages.run_review import RunReview
+from console.pages.run_review import RunReview, words
 from ledger import gates, halts, policies, records, reviewers, stories
 from ledger.models import Gate, User
 from ledger.records import Record
@@ -118,9 +118,8 @@ class Review(Shown):
         super().__init__(records.of(gates.present(gate_id)))
         self.reviewer = reviewers.Reviewer(user, self.story, timezone.now())
         self.may_decide = self.undecided and not self.reviewer.obstacle
-        self.verb = (self.run and self.run.verb) or f"Approve {self.action.kind}"
-        if self.action.kind == "finding":
-            self.verb = "Start a run" if self.action.params.get("task") else "Mark handled"
+        named = (self.run or self.action.kind == "finding") and words(self.action)[0]
+        self.verb = named or f"Approve {self.action.kind}"
         self.needs_note = reviewers.needs_note(self.story)
         self.halted = self.may_decide and halts.current() is not None
         self.may_rework = self.run is not None and self.action.kind in PUSHING_KINDS

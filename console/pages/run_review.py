@@ -30,6 +30,7 @@ _WORDS = {
     "escalation": ("Ask for it again", "approved {}, to ask for it again"),
     "conflict": ("Settle it", "settled {}"),
     "human_only": ("Mark handled", "marked {} handled"),
+    "task": ("Start a run", "started a run from {}"),
     "scope": ("Start the run", "started the run of {}"),
     "access": ("Allow this host", "allowed the host of {}"),
     "pull_request": ("Open the pull request", "approved {}, to open the pull request"),
@@ -42,6 +43,8 @@ _WORDS = {
 def words(action: Action) -> tuple[str | None, str]:
     kind = "rubric" if "replaces" in action.params else action.kind
     kind = "round" if kind == "escalation" and "node" in action.params else kind
+    if kind == "finding":
+        kind = "task" if action.params.get("task") else "human_only"
     return _WORDS.get(kind, (None, "approved"))
 
 
@@ -83,11 +86,6 @@ class RunReview:
         span = range(self.turn.attempt.started, self._opened)
         graded = [t.attempt for t in grader.turns if t.attempt.result and t.attempt.started in span]
         return results.scorecard_of(graded[-1]) if graded else None
-
-    @property
-    def verb(self) -> str | None:
-        """The button names its consequence."""
-        return words(self._action)[0]
 
     @property
     def refused(self) -> Record:
