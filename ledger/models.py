@@ -223,11 +223,6 @@ class Gate(models.Model):
             ),
         ]
 
-    @property
-    def ours(self) -> bool:
-        """Whether Sayso itself asked, and not an agent, inside a run or outside."""
-        return self.requester == self.origin
-
 
 class Decision(AppendOnly):
     worker_may = "SELECT"
